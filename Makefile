@@ -1,0 +1,91 @@
+# `make`, `make install` and `make package` build for the server that PG_CONFIG names.
+# The other targets set up a private copy of PostgreSQL $(PG), and leave the system's alone.
+
+PG_CONFIG ?= pg_config
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+
+# Worked out once, and only by the targets that use them.
+MAJOR = $(eval MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'))$(MAJOR)
+PG ?= $(eval PG := $(shell scripts/default-major))$(PG)
+
+EXTENSION = --locked --release --package leaf_id --no-default-features --features pg$(MAJOR)
+CARGO_FOR_PG = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo
+STAGE = $(TARGET)/stage/pg$(MAJOR)
+
+# Not under the checkout: as root, servers run as another user, who may be unable to get there.
+SANDBOXES ?= /var/tmp/leaf_id-$(shell id -u)
+IN_SANDBOX = LEAF_ID_PG_BIN=$(SANDBOXES)/$(PG)/bin
+RUN = $(IN_SANDBOX) cargo run --locked --quiet --package leaf_id_tests --bin
+TEST = $(IN_SANDBOX) cargo test --locked
+
+.PHONY: all install package dist sandbox lint lint-extension test test-all soak fuzz bench demo demo-cluster clean
+
+all:
+	@command -v cargo >/dev/null || { echo "Rust is missing: install 1.95 or later with rustup." >&2; exit 1; }
+	@test -f "$$($(PG_CONFIG) --includedir-server)/postgres.h" || { \
+		echo "PostgreSQL's server headers are missing. Install them (Debian: postgresql-server-dev-N)" \
+			"and libclang, or pass PG_CONFIG=/path/to/pg_config." >&2; exit 1; }
+	$(CARGO_FOR_PG) build $(EXTENSION)
+	@rm -rf $(STAGE) && mkdir -p $(STAGE)/lib $(STAGE)/extension
+	@cp $(TARGET)/release/libleaf_id.so $(STAGE)/lib/leaf_id.so
+	@sed 's/@VERSION@/$(VERSION)/' leaf_id.control >$(STAGE)/extension/leaf_id.control
+	@cat sql/*.sql >$(STAGE)/extension/leaf_id--$(VERSION).sql
+
+install: all
+	install -D -m 755 -t "$(DESTDIR)$$($(PG_CONFIG) --pkglibdir)" $(STAGE)/lib/*
+	install -D -m 644 -t "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension" $(STAGE)/extension/*
+
+package: all
+	scripts/package $(VERSION) $(MAJOR) $(STAGE) dist
+
+# The source archive for PGXN.
+dist:
+	@mkdir -p dist && sed 's/@VERSION@/$(VERSION)/' META.json.in >dist/META.json
+	git archive --prefix=leaf_id-$(VERSION)/ --add-file=dist/META.json --output=dist/leaf_id-$(VERSION).zip HEAD
+
+sandbox:
+	@scripts/sandbox $(PG) $(SANDBOXES)/$(PG)
+	@$(MAKE) --no-print-directory install PG_CONFIG=$(SANDBOXES)/$(PG)/bin/pg_config
+
+lint:
+	cargo fmt --all --check
+	@scripts/sandbox $(PG) $(SANDBOXES)/$(PG)
+	@$(MAKE) --no-print-directory lint-extension PG_CONFIG=$(SANDBOXES)/$(PG)/bin/pg_config
+	cargo check --locked --package leaf_core
+	cargo clippy --locked --package leaf_core --package leaf_id_tests --all-targets -- -D warnings
+
+lint-extension:
+	$(CARGO_FOR_PG) check $(EXTENSION)
+	$(CARGO_FOR_PG) clippy $(EXTENSION) -- -D warnings
+
+test: sandbox
+	@scripts/need libfaketime pgbouncer
+	$(TEST) --package leaf_core --package leaf_id_tests --test core --test server -- $(ONLY)
+
+# Adds what needs other programs, or both PostgreSQL 15 and 18: drivers, Prometheus, pg_upgrade, packages.
+test-all: test
+	@scripts/need python3-venv nodejs default-jdk-headless libpostgresql-jdbc-java prometheus prometheus-sql-exporter curl git
+	@$(MAKE) --no-print-directory sandbox PG=15
+	@$(MAKE) --no-print-directory sandbox PG=18
+	LEAF_ID_SANDBOXES=$(SANDBOXES) $(TEST) --package leaf_id_tests --test ecosystem -- $(ONLY)
+
+soak: sandbox
+	@scripts/need libfaketime
+	$(RUN) soak -- $(SEED)
+
+fuzz:
+	@cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz
+	cd core && for target in template decode; do cargo fuzz run --sanitizer none $$target -- -max_total_time=60 || exit; done
+
+bench: sandbox
+	$(RUN) bench -- $(ONLY)
+
+demo: sandbox
+	$(RUN) demo
+
+demo-cluster: sandbox
+	$(RUN) demo-cluster
+
+clean:
+	rm -rf $(TARGET) dist $(SANDBOXES)

@@ -1,0 +1,43 @@
+//! The counter that every kind of tag shares.
+//!
+//! The counter stands at a [`Position`]. A [`plan`] says which [`Segment`] to reserve next. Once
+//! that is on disk the [`Slot`] serves it, and callers draw from it through the [`Cursor`].
+
+mod bounds;
+mod cursor;
+mod pace;
+mod plan;
+mod refill;
+mod slot;
+mod step;
+mod stock;
+
+pub use bounds::{Bounds, Rhythm};
+pub use cursor::{Cursor, Miss, Ticket, Window, Word};
+pub use plan::{Mark, Outlook, Plan, Record, Shortage, plan};
+pub use refill::{Refills, Round, Trouble};
+pub use slot::{Drawn, Generation, Lack, Node, Process, Slot, Want};
+pub use step::Steps;
+pub use stock::Stock;
+
+/// How far a tag has counted. The first value is at 1. No position exceeds `i64::MAX`, so a sum
+/// of two cannot overflow.
+pub type Position = u64;
+
+/// The positions in `(after, through]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Segment {
+    pub after: Position,
+    pub through: Position,
+}
+
+impl Segment {
+    pub const fn size(self) -> u64 {
+        self.through - self.after
+    }
+
+    /// How many of its positions lie above `position`.
+    pub fn above(self, position: Position) -> u64 {
+        self.through.saturating_sub(self.after.max(position))
+    }
+}

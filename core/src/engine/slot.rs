@@ -1,0 +1,309 @@
+//! One tag's segments, and every change to them. The owner keeps a slot behind a lock.
+//!
+//! A reservation takes four steps. With the tag's row locked: [`Slot::outlook`], then
+//! [`plan`](super::plan), then the write. After the commit: [`Slot::record`]. Once the commit is
+//! safe against failover: [`Slot::serve`]. Whoever else changes the row calls [`Slot::close`] while
+//! holding the row's lock, which voids any reservation between its first step and its last.
+
+use std::time::{Duration, Instant};
+
+use super::pace::Pace;
+use super::plan::Run;
+use super::step::Stride;
+use super::{Bounds, Cursor, Mark, Miss, Outlook, Plan, Position, Record, Segment, Window, Word};
+
+/// Counts how often a slot has been closed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Generation(u64);
+
+/// A caller, by process ID.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Process(pub i32);
+
+/// A server's number within a Snowflake ID or a template.
+pub type Node = u32;
+
+/// A request for consecutive positions.
+#[derive(Debug, Clone, Copy)]
+pub struct Want {
+    pub count: u64,
+    pub bounds: Bounds,
+    pub caller: Process,
+    /// Percent of a segment to use before the next is reserved.
+    pub prefetch_at: u64,
+    pub now: Instant,
+}
+
+/// The answer to a [`Want`].
+#[derive(Debug, Clone, Copy)]
+pub struct Drawn {
+    pub first: Position,
+    /// What the caller may go on drawing from without the lock.
+    pub window: Window,
+    /// The node number that was leased along with the segment.
+    pub node: Option<Node>,
+    /// Whether the caller should ask for the standby segment.
+    pub prefetch: bool,
+    /// How long the caller must wait before it returns the value.
+    pub pause: Duration,
+}
+
+/// Why a [`Want`] was not met.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lack {
+    /// More must be reserved.
+    Dry,
+    /// No reservation would help.
+    Exhausted,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Slot {
+    generation: Generation,
+    /// Nothing at or below this is ever drawn again. It lags while a window is open.
+    last: Position,
+    current: Option<Segment>,
+    standby: Option<Segment>,
+    /// Open onto a part of the current segment, or empty.
+    window: Window,
+    /// The used part of the window before, for tickets whose holders are still on their way here.
+    previous: Window,
+    /// The last position drawn from a window that is now shut.
+    drawn: Option<Position>,
+    run: Option<Run>,
+    /// The caller whose uncommitted transaction reserved the segments and made the run.
+    holder: Option<Process>,
+    node: Option<Node>,
+    pace: Pace,
+    stride: Option<Stride>,
+    /// Tickets used in windows that are now shut.
+    used: u64,
+}
+
+impl Slot {
+    /// An empty slot that takes over this one's cursor, for another tag.
+    #[must_use]
+    pub fn recycled<W: Word>(mut self, cursor: &Cursor<W>) -> Self {
+        self.close(cursor);
+        Self { generation: self.generation, used: cursor.jumped(), ..Self::default() }
+    }
+
+    /// Draws what a caller could not draw from its copy of a window.
+    pub fn take<W: Word>(&mut self, cursor: &Cursor<W>, miss: Miss, want: &Want) -> Result<Drawn, Lack> {
+        let Want { count, bounds, .. } = want;
+        if self.holder.is_some_and(|holder| holder != want.caller) {
+            return Err(Lack::Dry);
+        }
+        let redeemed = miss.0.and_then(|ticket| self.window.position(ticket).or(self.previous.position(ticket)));
+        let first = redeemed
+            .filter(|&position| position >= bounds.floor)
+            .or_else(|| cursor.draw_within(self.window, bounds, *count).ok())
+            .or_else(|| self.reopen(cursor, bounds, *count))
+            .ok_or_else(|| if bounds.room(self.last) < *count { Lack::Exhausted } else { Lack::Dry })?;
+
+        let drawn = first + count - 1;
+        let (pause, paced_stop) = self.pace.admit(drawn, bounds, want.now);
+        let (prefetch, prefetch_stop) = self.prefetch(drawn, want);
+        let window = self.window.before(paced_stop.min(prefetch_stop));
+        Ok(Drawn { first, window, node: self.node, prefetch, pause })
+    }
+
+    /// Opens a new window where `count` consecutive positions fit, and draws them.
+    fn reopen<W: Word>(&mut self, cursor: &Cursor<W>, bounds: &Bounds, count: u64) -> Option<Position> {
+        self.shut_window(cursor);
+        loop {
+            let current = self.current?;
+            self.last = self.last.max(current.after);
+            let first = bounds.next_after(self.last);
+            let through = current.through.min(bounds.limit(self.last));
+            if first + count - 1 <= through {
+                self.window = cursor.open(first, through, count);
+                return Some(first);
+            }
+            if bounds.room(self.last) < count {
+                return None;
+            }
+            let spent = first > current.through;
+            self.current = match self.standby.take() {
+                Some(next) if !spent && next.after == current.through => Some(Segment { after: current.after, ..next }),
+                None if !spent => return None,
+                next => next,
+            };
+        }
+    }
+
+    fn shut_window<W: Word>(&mut self, cursor: &Cursor<W>) {
+        let used = cursor.shut(std::mem::take(&mut self.window));
+        if let Some(through) = used.through() {
+            self.last = self.last.max(through);
+            self.used += used.size();
+            (self.previous, self.drawn) = (used, Some(through));
+        }
+    }
+
+    /// Whether another segment is due now that `drawn` is taken, and where to look again.
+    fn prefetch(&self, drawn: Position, want: &Want) -> (bool, Position) {
+        let (Some(current), Some(stride), None) = (self.current, self.stride, self.holder) else {
+            return (false, Position::MAX);
+        };
+        if self.frontier() < want.bounds.horizon {
+            return (true, Position::MAX);
+        }
+        if self.standby.is_some() || current.through >= want.bounds.limit(drawn) {
+            return (false, Position::MAX);
+        }
+        let alarm = current.through - stride.step.min(current.size()) * (100 - want.prefetch_at) / 100;
+        if drawn < alarm {
+            return (false, alarm);
+        }
+        // Looking again half way to the end repeats a request that a dying worker took with it.
+        (true, drawn.midpoint(current.through) + 1)
+    }
+
+    fn frontier(&self) -> Position {
+        self.standby.or(self.current).map_or(self.last, |segment| segment.through.max(self.last))
+    }
+
+    /// Stops all drawing and drops the segments. If the row turns out not to have changed, the
+    /// next reservation resumes where drawing stopped.
+    pub fn close<W: Word>(&mut self, cursor: &Cursor<W>) {
+        self.shut_window(cursor);
+        // No late ticket is honoured: it may be for a private window whose reservation rolls back.
+        (self.current, self.standby, self.previous) = (None, None, Window::default());
+        self.generation.0 += 1;
+    }
+
+    /// Closes the slot, never to draw `position` or below.
+    pub fn skip_past<W: Word>(&mut self, cursor: &Cursor<W>, position: Position) {
+        self.close(cursor);
+        self.last = self.last.max(position);
+    }
+
+    /// The first step of a reservation that commits apart from any caller.
+    pub fn outlook<W: Word>(&mut self, cursor: &Cursor<W>, now: Instant) -> Outlook {
+        // We have the row's lock, so the holder's write is over, though it has yet to say how.
+        if let Some(holder) = self.holder {
+            self.release(cursor, holder, false);
+        }
+        self.look(cursor, now)
+    }
+
+    /// The first step of a reservation inside `caller`'s transaction. No one else draws until
+    /// [`Slot::release`].
+    pub fn private_outlook<W: Word>(&mut self, cursor: &Cursor<W>, caller: Process, now: Instant) -> Outlook {
+        if self.holder != Some(caller) {
+            self.outlook(cursor, now);
+            self.close(cursor);
+            self.holder = Some(caller);
+        }
+        self.look(cursor, now)
+    }
+
+    fn look<W: Word>(&self, cursor: &Cursor<W>, now: Instant) -> Outlook {
+        Outlook {
+            generation: self.generation,
+            last: self.last(cursor),
+            frontier: self.frontier(),
+            run: self.run,
+            step: self.stride.map_or(0, |stride| stride.next(self.issued(cursor), now)),
+        }
+    }
+
+    /// Ends `caller`'s private use of the slot. What it drew stays drawn, even if it rolled back.
+    pub fn release<W: Word>(&mut self, cursor: &Cursor<W>, caller: Process, committed: bool) {
+        if self.holder == Some(caller) {
+            self.close(cursor);
+            self.holder = None;
+            // After a rollback, another writer could bring the row to the same mark.
+            self.run = self.run.filter(|_| committed);
+        }
+    }
+
+    /// Notes that `plan` was written, leaving the row at `mark`.
+    pub fn record(&mut self, generation: Generation, plan: &Plan, mark: Mark) {
+        if generation == self.generation {
+            self.run = Some(Run { after: plan.run_after, mark });
+        }
+    }
+
+    /// Lets callers draw from the planned segment. Returns false if the slot was closed meanwhile.
+    pub fn serve<W: Word>(
+        &mut self,
+        cursor: &Cursor<W>,
+        generation: Generation,
+        plan: &Plan,
+        node: Option<Node>,
+        now: Instant,
+    ) -> bool {
+        if generation != self.generation {
+            return false;
+        }
+        let segment = plan.segment;
+        match (self.current, self.standby) {
+            (None, _) => {
+                self.current = Some(segment);
+                self.pace.skip_to(segment.after);
+            }
+            (Some(_), None) => self.standby = Some(segment),
+            (Some(_), Some(standby)) if standby.through == segment.after => {
+                self.standby = Some(Segment { after: standby.after, ..segment });
+            }
+            (Some(_), standby) => {
+                self.shut_window(cursor);
+                (self.current, self.standby) = (standby, Some(segment));
+            }
+        }
+        self.node = node;
+        self.stride = Some(Stride { step: plan.step, at: now, issued: self.issued(cursor) });
+        true
+    }
+
+    /// Notes that there is no room above `position`, so that callers stop waiting for it.
+    pub fn exhaust(&mut self, position: Position) {
+        if self.current.is_none() {
+            self.last = self.last.max(position);
+        }
+    }
+
+    /// Closes the slot and returns the last position that the locked `row` has to cover. That is
+    /// less than it covers now by the unused tail, or more if a private reservation rolled back.
+    pub fn hand_back<W: Word>(&mut self, cursor: &Cursor<W>, row: &Record, now: Instant) -> Position {
+        let run = self.outlook(cursor, now).run.filter(|run| run.mark == row.mark);
+        self.close(cursor);
+        self.run = None;
+        run.map_or(row.reserved, |run| run.after).max(self.last)
+    }
+
+    pub const fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    pub const fn is_private(&self) -> bool {
+        self.holder.is_some()
+    }
+
+    /// The position that the counter stands at.
+    pub fn last<W: Word>(&self, cursor: &Cursor<W>) -> Position {
+        cursor.used(self.window).through().unwrap_or(self.last)
+    }
+
+    /// The last position drawn from this slot.
+    pub fn last_drawn<W: Word>(&self, cursor: &Cursor<W>) -> Option<Position> {
+        cursor.used(self.window).through().or(self.drawn)
+    }
+
+    /// How many values have been drawn from this slot.
+    pub fn issued<W: Word>(&self, cursor: &Cursor<W>) -> u64 {
+        (self.used + cursor.used(self.window).size()).saturating_sub(cursor.jumped())
+    }
+
+    /// The current and the standby segment.
+    pub const fn segments(&self) -> [Option<Segment>; 2] {
+        [self.current, self.standby]
+    }
+
+    /// The size chosen for the latest segment.
+    pub fn step(&self) -> Option<u64> {
+        self.stride.map(|stride| stride.step)
+    }
+}

@@ -1,0 +1,38 @@
+//! Positive numbers of a given width that hide order and volume.
+
+use super::{Permutation, Spec};
+use crate::Invalid;
+use crate::engine::Position;
+
+pub struct Opaque {
+    bits: u32,
+    permutation: Permutation,
+}
+
+impl Opaque {
+    pub(super) fn new(spec: &Spec) -> Result<Self, Invalid> {
+        let bits = Invalid::unless_within("bits", Invalid::unless_given("bits", spec.bits)?, 20..=63)?;
+        Ok(Self { bits, permutation: Permutation::new(spec.key.as_deref(), 2, bits)? })
+    }
+
+    pub(super) const fn ceiling(&self) -> Position {
+        (1 << self.bits) - 1
+    }
+
+    pub fn id(&self, position: Position) -> i64 {
+        avoiding_zero(position, |number| self.permutation.scramble(&[], number)).cast_signed()
+    }
+
+    pub fn read(&self, id: i64) -> Option<Position> {
+        let id = u64::try_from(id).ok().filter(|id| (1..=self.ceiling()).contains(id))?;
+        Some(avoiding_zero(id, |number| self.permutation.unscramble(&[], number)))
+    }
+}
+
+/// Narrows a permutation to positive numbers: the one that lands on 0 takes the place of 0.
+fn avoiding_zero(number: u64, permute: impl Fn(u64) -> u64) -> u64 {
+    match permute(number) {
+        0 => permute(0),
+        positive => positive,
+    }
+}

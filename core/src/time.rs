@@ -1,0 +1,61 @@
+//! Two views of the wall clock. Both count from 2000-01-01, as PostgreSQL does.
+
+use chrono::{DateTime, NaiveDateTime};
+
+/// Seconds from the Unix epoch to 2000-01-01.
+const ORIGIN: i64 = 946_684_800;
+const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// An instant, in microseconds: the representation of `timestamptz`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    #[inline]
+    pub const fn unix_second(self) -> i64 {
+        self.0.div_euclid(MICROS_PER_SECOND) + ORIGIN
+    }
+
+    /// Whole milliseconds since `earlier`, rounded down.
+    #[inline]
+    pub const fn millis_since(self, earlier: Self) -> i64 {
+        self.0.saturating_sub(earlier.0).div_euclid(1000)
+    }
+
+    /// False for `infinity` and `-infinity`.
+    pub const fn is_finite(self) -> bool {
+        self.0 != i64::MIN && self.0 != i64::MAX
+    }
+
+    /// What a clock shows at this instant, in a zone that is `offset` seconds east of UTC.
+    pub const fn local(self, offset: i64) -> LocalTime {
+        LocalTime(self.unix_second() - ORIGIN + offset)
+    }
+}
+
+/// What a clock on the wall shows, in seconds. It steps back when summer time ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LocalTime(pub i64);
+
+impl LocalTime {
+    pub fn from_civil(civil: NaiveDateTime) -> Self {
+        Self(civil.and_utc().timestamp() - ORIGIN)
+    }
+
+    /// The calendar fields, unless the year is too remote to have any.
+    pub fn civil(self) -> Option<NaiveDateTime> {
+        Some(DateTime::from_timestamp(self.0.checked_add(ORIGIN)?, 0)?.naive_utc())
+    }
+
+    /// The instant at which a zone that is `offset` seconds east of UTC shows this.
+    pub const fn instant(self, offset: i64) -> Timestamp {
+        Timestamp((self.0 - offset) * MICROS_PER_SECOND)
+    }
+}
+
+/// One reading of the clock, in UTC and in a tag's zone.
+#[derive(Debug, Clone, Copy)]
+pub struct Moment {
+    pub utc: Timestamp,
+    pub local: LocalTime,
+}

@@ -1,0 +1,101 @@
+//! The cost of one value, loop included.
+
+use crate::chart;
+use crate::measure::*;
+
+const ROWS: u64 = 3_000_000;
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/speed.svg");
+
+pub fn per_value() {
+    let (server, mut db) = server();
+    let version = db.text("SHOW server_version");
+    let major = db.int("SHOW server_version_num") / 10_000;
+    println!("\nPostgreSQL {version}");
+
+    let (plain, snowflake) = ("leaf_next_id('plain')", "leaf_next_id('snowflake')");
+    let mut races = vec![
+        ("`leaf_next_id`", plain, 1, "`nextval`, CACHE 1000", CACHED, 2.0),
+        ("`leaf_next_id`", plain, 1, "`nextval`", NEXTVAL, 5.0),
+        ("`leaf_next_id`", plain, 2, "`nextval`, CACHE 1000", CACHED, 1.5),
+        ("`leaf_next_id`", plain, 2, "`nextval`", NEXTVAL, 6.0),
+        ("Snowflake", snowflake, 1, "`nextval`", NEXTVAL, 3.0),
+        ("Snowflake", snowflake, 2, "`nextval`", NEXTVAL, 4.0),
+        (
+            "`leaf_format_order_no`",
+            "leaf_format_order_no(leaf_next_id('plain'))",
+            1,
+            "`to_char` and `lpad`",
+            ORDER_SQL,
+            5.0,
+        ),
+        ("`leaf_next_no`, order", "leaf_next_no('order_no')", 1, "`to_char` and `lpad`", ORDER_SQL, 5.0),
+        ("Opaque ID", "leaf_next_id('opaque')", 1, "`gen_random_uuid()`", UUID, 2.0),
+        ("Code", "leaf_next_no('code')", 1, "`gen_random_uuid()`", UUID, 2.0),
+    ];
+    if major >= 18 {
+        races.push(("Snowflake", snowflake, 1, "`uuidv7()`", "uuidv7()", 8.0));
+    }
+
+    heading(&["Ours", "Clients", "Against", "ns a row: ours / theirs", "Target"]);
+    let mut bars = Vec::new();
+    for (name, ours, clients, peer, theirs, target) in races {
+        let mut connections = server.connections(clients);
+        let costs = race([ours, theirs], |expression| {
+            db.run(RESET_LEAD);
+            nanos_a_row(&mut connections, expression, ROWS)
+        });
+        let verdict = if costs[1] / costs[0] >= target { "met" } else { "MISSED" };
+        println!("| {name} | {clients} | {peer} | {} | {target}x, {verdict} |", versus(costs));
+        bars.extend((clients == 1).then(|| ([name, peer], costs)));
+    }
+    let [floor] = race(["1"], |expression| nanos_each(&mut db, &count_of(expression, ROWS), ROWS));
+    println!("\nThe loop alone: {floor:.1} ns a row");
+
+    let costs = race(["bigint PRIMARY KEY DEFAULT leaf_next_id('plain')", "bigserial PRIMARY KEY"], |column| {
+        db.run(&format!("DROP TABLE IF EXISTS orders; CREATE TABLE orders (id {column}, amount integer)"));
+        db.run("CHECKPOINT");
+        1e3 * seconds(|| db.run("INSERT INTO orders (amount) SELECT generate_series(1, 1000000)"))
+    });
+    println!("\n1,000,000 rows by column default, against `bigserial`, in ms: {}", versus(costs));
+
+    // The README's chart is of the oldest supported version, where the project's figures are from.
+    if major == 15 {
+        std::fs::write(CHART, chart::draw(&bars, major)).expect("the chart can be written");
+    }
+}
+
+pub fn sustained() {
+    const LAYOUT_LIMIT: f64 = 4_096_000.0;
+    let (_server, mut db) = server();
+    let draw = count_of("leaf_next_id('snowflake')", 1_000_000);
+    // Use up the lead first, so that it does not count.
+    db.run(&count_of("leaf_next_id('snowflake')", 40_000_000));
+    let (began, mut drawn) = (std::time::Instant::now(), 0.0);
+    while began.elapsed().as_secs() < 30 {
+        drawn += db.int(&draw) as f64;
+    }
+    let rate = drawn / began.elapsed().as_secs_f64();
+    println!("\nSnowflake for 30 s: {rate:.0} a second, {:.1}% of the layout's limit", 100.0 * rate / LAYOUT_LIMIT);
+
+    db.run(RESET_LEAD);
+    db.run("SELECT leaf_create_format('minute', 'M{yyMMddHHmm}{seq:6}')");
+    let draws = PAIRINGS.map(|pairing| pairing.ours.0).join(", ") + ", leaf_next_no('minute')";
+    let stalls = "SELECT sum(stalls) FROM leaf_status";
+    db.run(&format!("SELECT {draws}"));
+    let before = db.int(stalls);
+    // This is long enough to cross the end of a minute.
+    (0..620).for_each(|_| db.run(&format!("SELECT {draws}, pg_sleep(0.1)")));
+    println!("\nOne draw of each kind every 100 ms for 62 s: {} stalls after the first", db.int(stalls) - before);
+
+    let resident = |pid: i32| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("the backend runs");
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse::<i64>().ok())
+            .expect("a size")
+    };
+    db.run(&count_of("leaf_next_id('plain')", 1_000_000));
+    let before = resident(db.pid);
+    db.run(&count_of("leaf_next_id('plain')", 100_000_000));
+    println!("\nA backend's growth over 100,000,000 draws: {} kB", resident(db.pid) - before);
+}

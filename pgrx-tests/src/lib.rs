@@ -1,0 +1,18 @@
+//! Throwaway PostgreSQL servers on loopback, for the tests, benchmarks and demos.
+//!
+//! `LEAF_ID_PG_BIN` names the programs of an installation that has leaf_id in it. The Makefile sets
+//! that up. Everything here panics on what it does not expect, and says why.
+
+pub mod faults;
+
+mod client;
+mod installation;
+mod load;
+mod poll;
+mod server;
+
+pub use client::{Db, Pending};
+pub use installation::{Installation, output_of};
+pub use load::{Load, assert_distinct, assert_rising};
+pub use poll::{until, within};
+pub use server::{Config, Server, Stop, free_port, link};

@@ -1,0 +1,88 @@
+CREATE FUNCTION _leaf_defaults()
+    RETURNS TABLE (relation regclass, column_name name, type regtype, typmod integer, biz_tag text, is_whole boolean)
+    STABLE PARALLEL RESTRICTED LANGUAGE sql
+    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET quote_all_identifiers = off
+AS $$
+    SELECT d.adrelid, a.attname, a.atttypid, a.atttypmod, replace(call[2], '''''', ''''),
+           replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$'
+    FROM pg_attrdef d
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum),
+    LATERAL pg_get_expr(d.adbin, d.adrelid) expression,
+    LATERAL regexp_matches(expression, $re$(?x)
+        (
+            (?: (?: "(?:[^"]|"")+" | \w+ ) \. )? leaf_next_(?:id|no) \( (?:tag\ =>\ )?
+            \(* '( (?:[^']|'')* )'::[a-z\ ]+ (?:\)::text)?
+            (?: ,[^)]* )? \)
+        )$re$, 'g') call
+    WHERE d.oid IN (
+        SELECT objid FROM pg_depend JOIN pg_proc p ON p.oid = refobjid
+        WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_proc'::regclass
+          AND p.proname IN ('leaf_next_id', 'leaf_next_no') AND p.pronamespace = '@extschema@'::regnamespace
+    )
+$$;
+COMMENT ON FUNCTION _leaf_defaults IS 'the column defaults that name a tag, and whether the draw is the whole default';
+
+CREATE FUNCTION _leaf_refuse_used(tags text[]) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    used record;
+BEGIN
+    FOR used IN SELECT * FROM @extschema@._leaf_defaults() d WHERE d.biz_tag = ANY (tags) LOOP
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('cannot remove tag "%s" because a column default uses it', used.biz_tag),
+            DETAIL = format('The default of %s.%I draws from it.', used.relation, used.column_name),
+            HINT = format('First run ALTER TABLE %s ALTER COLUMN %I DROP DEFAULT;', used.relation, used.column_name);
+    END LOOP;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION _leaf_refuse_used IS 'raises an error if a column default names one of the tags';
+
+-- It is a security definer because a role may be able to truncate the table and not to read it.
+CREATE FUNCTION _leaf_guard_removal() RETURNS trigger
+    SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF TG_RELID <> '@extschema@.id_segment'::regclass THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'this trigger belongs on id_segment only';
+    ELSIF TG_OP = 'DELETE' THEN
+        PERFORM @extschema@._leaf_refuse_used(ARRAY(SELECT biz_tag FROM removed));
+    ELSE
+        PERFORM @extschema@._leaf_refuse_used(ARRAY(SELECT biz_tag FROM @extschema@.id_segment));
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION _leaf_guard_removal IS 'trigger: refuses to remove a tag that a column default names';
+
+CREATE FUNCTION _leaf_guard() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION _leaf_guard IS 'trigger: checks a change to id_segment and makes it take effect at once';
+
+CREATE FUNCTION _leaf_grants_changed() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION _leaf_grants_changed IS 'trigger: makes every connection check its grants again';
+
+CREATE TRIGGER leaf_guard BEFORE INSERT OR UPDATE OR DELETE ON id_segment
+    FOR EACH ROW EXECUTE FUNCTION _leaf_guard();
+CREATE TRIGGER leaf_guard_truncate AFTER TRUNCATE ON id_segment
+    EXECUTE FUNCTION _leaf_guard();
+CREATE TRIGGER leaf_changed AFTER INSERT OR UPDATE OR DELETE ON id_segment_grant
+    FOR EACH ROW EXECUTE FUNCTION _leaf_grants_changed();
+CREATE TRIGGER leaf_truncated AFTER TRUNCATE ON id_segment_grant
+    EXECUTE FUNCTION _leaf_grants_changed();
+ALTER TABLE id_segment ENABLE ALWAYS TRIGGER leaf_guard, ENABLE ALWAYS TRIGGER leaf_guard_truncate;
+ALTER TABLE id_segment_grant ENABLE ALWAYS TRIGGER leaf_changed, ENABLE ALWAYS TRIGGER leaf_truncated;
+
+-- These two do not fire for replicated changes: a subscriber keeps defaults that its publisher has
+-- dropped, and an error would stop replication.
+CREATE TRIGGER leaf_used_delete AFTER DELETE ON id_segment REFERENCING OLD TABLE AS removed
+    EXECUTE FUNCTION _leaf_guard_removal();
+CREATE TRIGGER leaf_used_truncate BEFORE TRUNCATE ON id_segment
+    EXECUTE FUNCTION _leaf_guard_removal();
+
+COMMENT ON TRIGGER leaf_guard ON id_segment IS 'checks each change and makes it take effect at once';
+COMMENT ON TRIGGER leaf_guard_truncate ON id_segment IS 'makes TRUNCATE take effect at once';
+COMMENT ON TRIGGER leaf_used_delete ON id_segment IS 'keeps tags that a column default names';
+COMMENT ON TRIGGER leaf_used_truncate ON id_segment IS 'keeps tags that a column default names';
+COMMENT ON TRIGGER leaf_changed ON id_segment_grant IS 'makes each change take effect at once';
+COMMENT ON TRIGGER leaf_truncated ON id_segment_grant IS 'makes TRUNCATE take effect at once';

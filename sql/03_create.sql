@@ -1,0 +1,50 @@
+CREATE FUNCTION _leaf_insert(tag id_segment) RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    INSERT INTO @extschema@.id_segment SELECT (tag).* ON CONFLICT DO NOTHING;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION _leaf_insert IS 'inserts a tag unless its name is taken';
+
+CREATE FUNCTION leaf_create_tag(
+    tag text, start bigint DEFAULT 1, step bigint DEFAULT NULL, max_step bigint DEFAULT NULL,
+    increment bigint DEFAULT 1, max_value bigint DEFAULT NULL, failover_gap bigint DEFAULT 10000000,
+    description text DEFAULT NULL, if_not_exists boolean DEFAULT false
+) RETURNS boolean
+    VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_tag_wrapper';
+COMMENT ON FUNCTION leaf_create_tag IS 'makes a tag that gives 1, 2, 3, ...; step is 1000 and max_step 4000000 unless given';
+
+CREATE FUNCTION leaf_create_snowflake(
+    tag text, epoch timestamptz DEFAULT '2024-01-01 00:00+00', node_bits bigint DEFAULT 10,
+    sequence_bits bigint DEFAULT 12, bits bigint DEFAULT 63,
+    description text DEFAULT NULL, if_not_exists boolean DEFAULT false
+) RETURNS boolean
+    VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_snowflake_wrapper';
+COMMENT ON FUNCTION leaf_create_snowflake IS 'makes a tag that gives time-ordered Snowflake IDs';
+
+CREATE FUNCTION leaf_create_opaque(
+    tag text, bits bigint DEFAULT 53, description text DEFAULT NULL, if_not_exists boolean DEFAULT false
+) RETURNS boolean
+    VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_opaque_wrapper';
+COMMENT ON FUNCTION leaf_create_opaque IS 'makes a tag that gives numbers which hide order and volume';
+
+CREATE FUNCTION leaf_create_format(
+    tag text, template text, time_zone text DEFAULT NULL, scramble boolean DEFAULT false,
+    start bigint DEFAULT 1, step bigint DEFAULT NULL, failover_gap bigint DEFAULT 10000000,
+    description text DEFAULT NULL, if_not_exists boolean DEFAULT false
+) RETURNS boolean
+    VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_format_wrapper';
+COMMENT ON FUNCTION leaf_create_format IS 'makes a tag that gives numbers from a template such as ORD{yyMMddHHmmss}{seq:6}';
+
+CREATE FUNCTION leaf_create_code(
+    tag text, length bigint DEFAULT 6, check_char boolean DEFAULT false,
+    description text DEFAULT NULL, if_not_exists boolean DEFAULT false
+) RETURNS boolean
+    VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_code_wrapper';
+COMMENT ON FUNCTION leaf_create_code IS 'makes a tag that gives short unguessable codes';
+
+CREATE FUNCTION leaf_drop_tag(tag text, if_exists boolean DEFAULT false) RETURNS boolean
+    VOLATILE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_drop_tag_wrapper';
+COMMENT ON FUNCTION leaf_drop_tag IS 'removes a tag and its grants';

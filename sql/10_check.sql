@@ -1,0 +1,151 @@
+CREATE FUNCTION _leaf_clock_stepped_back() RETURNS boolean
+    STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_clock_stepped_back_wrapper';
+COMMENT ON FUNCTION _leaf_clock_stepped_back IS 'whether the worker saw the clock step back in the last 15 minutes';
+
+CREATE FUNCTION _leaf_worker_was_refused() RETURNS boolean
+    STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_worker_was_refused_wrapper';
+COMMENT ON FUNCTION _leaf_worker_was_refused IS 'whether the last attempt to start the worker found no room';
+
+CREATE FUNCTION _leaf_column_max(relation oid, column_name text, start bigint, increment bigint, greatest_id bigint)
+    RETURNS bigint
+    STABLE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_column_max_wrapper';
+COMMENT ON FUNCTION _leaf_column_max IS 'the greatest value in a column that a plain tag could also give';
+
+CREATE FUNCTION _leaf_type_max(type regtype, typmod integer) RETURNS numeric
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql
+    RETURN CASE
+        WHEN type = 'smallint'::regtype THEN 32767
+        WHEN type = 'integer'::regtype THEN 2147483647
+        WHEN type = 'bigint'::regtype THEN 9223372036854775807
+        WHEN type = 'real'::regtype THEN 2::numeric ^ 24
+        WHEN type = 'double precision'::regtype THEN 2::numeric ^ 53
+        WHEN type = 'numeric'::regtype AND typmod >= 4 THEN 10::numeric ^ (((typmod - 4) >> 16) - ((typmod - 4) & 1023)) - 1
+    END;
+COMMENT ON FUNCTION _leaf_type_max IS 'the greatest whole number up to which a type holds them all';
+
+-- docs/operations.md lists the codes and their thresholds.
+CREATE FUNCTION leaf_check() RETURNS TABLE (severity text, code text, biz_tag text, problem text, hint text)
+    STABLE PARALLEL UNSAFE SECURITY DEFINER LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+WITH defaults AS MATERIALIZED (
+    SELECT d.*, format('%s.%I', d.relation, d.column_name) AS place FROM @extschema@._leaf_defaults() d
+),
+columns AS MATERIALIZED (
+    SELECT d.*, t.kind, t.max_id, t.start, t.increment, t.upstream, t.owner, s.greatest_id, s.text_length,
+           @extschema@._leaf_type_max(d.type, d.typmod) AS type_max
+    FROM defaults d JOIN @extschema@.id_segment t USING (biz_tag), LATERAL @extschema@._leaf_state(t) s
+),
+tags AS MATERIALIZED (
+    SELECT t.biz_tag, t.kind, t.upstream, s.* FROM @extschema@.id_segment t, LATERAL @extschema@._leaf_state(t) s
+),
+findings (is_critical, code, biz_tag, problem, hint) AS (
+    SELECT true, 'missing_tag', d.biz_tag, format('the default of %s names a tag that does not exist', d.place),
+           'Make the tag, and start it above the values that the column holds. leaf_export() on the source lists its tags.'
+    FROM defaults d WHERE NOT EXISTS (SELECT FROM @extschema@.id_segment t WHERE t.biz_tag = d.biz_tag)
+
+    -- Without an index, only a table of up to 10,000 pages is read.
+    UNION ALL
+    SELECT true, 'column_ahead', c.biz_tag, format('%s holds values that the tag has yet to give', c.place),
+           format('SELECT leaf_advance(%L, (SELECT max(%I) FROM %s));', c.biz_tag, c.column_name, c.relation)
+    FROM columns c JOIN pg_class r ON r.oid = c.relation
+    WHERE CASE WHEN c.is_whole AND c.kind = 'plain' AND c.upstream IS NULL AND r.relkind = 'r'
+                AND c.type = ANY ('{smallint,integer,bigint,numeric}'::regtype[])
+                AND (r.relpersistence = 'p' OR r.relpersistence = 'u' AND NOT pg_is_in_recovery())
+                AND (r.relpages <= 10000 OR EXISTS (
+                    SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+                    WHERE i.indrelid = r.oid AND a.attname = c.column_name AND i.indisvalid AND i.indpred IS NULL))
+          THEN @extschema@._leaf_column_max(r.oid, c.column_name, c.start, c.increment, c.greatest_id) > c.max_id END
+
+    UNION ALL
+    SELECT c.kind <> 'plain' OR c.max_id >= 0.8 * c.type_max, 'column_too_narrow', c.biz_tag,
+           format('%s is of type %s, which cannot hold all that the tag will give', c.place, format_type(c.type, c.typmod)),
+           format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;', c.relation, c.column_name,
+                  CASE WHEN c.text_length IS NULL THEN 'bigint' ELSE 'text' END)
+    FROM columns c
+    WHERE c.is_whole AND (c.greatest_id > c.type_max
+       OR c.type = ANY ('{varchar,bpchar}'::regtype[]) AND c.typmod >= 4 AND c.text_length > c.typmod - 4)
+
+    UNION ALL
+    SELECT false, 'cannot_draw', c.biz_tag,
+           format('role %I may insert into %s but not draw from the tag', r.rolname, c.relation),
+           format('SELECT leaf_grant(%L, %L);', c.biz_tag, r.rolname)
+    FROM columns c, pg_roles r
+    WHERE r.rolname !~ '^pg_' AND has_any_column_privilege(r.oid, c.relation, 'INSERT')
+      AND NOT pg_has_role(r.oid, 'pg_database_owner', 'USAGE')
+      AND NOT EXISTS (
+          SELECT FROM (SELECT c.owner UNION ALL
+                       SELECT g.grantee FROM @extschema@.id_segment_grant g WHERE g.biz_tag IN (c.biz_tag, '*')) allowed (role),
+                      LATERAL @extschema@._leaf_role_oid(allowed.role) role_oid
+          WHERE role_oid = 0 OR pg_has_role(r.oid, role_oid, 'USAGE'))
+
+    UNION ALL
+    SELECT used_fraction >= 0.95, 'near_end', biz_tag,
+           format('%s%% of its range, period or timestamp field is used', floor(100 * used_fraction)),
+           CASE kind WHEN 'plain' THEN 'Widen the column if need be, and raise max_value in id_segment.'
+                     ELSE 'Make a tag with a wider layout, and move the column''s default to it.' END
+    FROM tags WHERE used_fraction >= 0.8
+
+    UNION ALL
+    SELECT current_remaining + standby_remaining < effective_step / 10.0, 'segments_low', biz_tag,
+           format('%s values are left in memory, and the next segment is held up', current_remaining + standby_remaining),
+           'Look for a lock on id_segment, a synchronous standby that is down, or last_failure in leaf_status.'
+    FROM tags WHERE is_overdue AND current_remaining + standby_remaining < effective_step / 2.0
+
+    UNION ALL
+    SELECT stock_remaining < lease_size / 10.0, 'stock_low', biz_tag, format('%s values are left in stock', stock_remaining),
+           format('Check that the coordinator %I can be reached; see last_failure in leaf_status.', upstream)
+    FROM tags WHERE stock_remaining < lease_size / 4.0
+
+    UNION ALL
+    SELECT false, 'stalls', biz_tag, 'calls have had to wait for a segment in the last 15 minutes',
+           'Raise step or max_step in id_segment, and look for long locks on its row.'
+    FROM tags WHERE is_stalling
+
+    UNION ALL
+    SELECT false, 'refill_failures', biz_tag,
+           concat_ws(': ', 'a reservation or lease has failed in the last 15 minutes', last_failure), 'See the server''s log.'
+    FROM tags WHERE is_failing
+
+    UNION ALL
+    SELECT false, 'refill_slow', biz_tag, format('the 99th percentile of its refills takes %s ms', refill_p99_ms),
+           'Check the latency of commits, synchronous standbys, and locks on id_segment.'
+    FROM tags WHERE refill_p99_ms > 50
+
+    UNION ALL
+    SELECT false, 'clock_behind', biz_tag, format('its values are %s ms ahead of the clock', clock_lead_ms),
+           'Check the server''s clock. Nothing repeats, but the times in new values are early or late.'
+    FROM tags WHERE clock_lead_ms > 20000
+
+    UNION ALL
+    SELECT false, 'clock_stepped_back', NULL, 'the clock has stepped back in the last 15 minutes',
+           'Let the time service slew the clock rather than step it. Nothing repeats.'
+    WHERE @extschema@._leaf_clock_stepped_back()
+
+    UNION ALL
+    SELECT true, unready, biz_tag, why.problem, why.hint
+    FROM tags JOIN (VALUES
+        ('node_unset', 'leaf_id.node_id is unset, or too large for it', 'ALTER SYSTEM SET leaf_id.node_id = 1; SELECT pg_reload_conf();'),
+        ('node_leased', 'leaf_id.node_id is a number that it has leased to a shard', 'Set a number that is not in id_segment.leased_nodes.'),
+        ('datacenter_unset', 'leaf_id.datacenter does not have the width of its {dc:N}', 'Set leaf_id.datacenter with ALTER SYSTEM.'),
+        ('clock_before_epoch', 'the clock is before its epoch', 'Set the server''s clock.')
+    ) why (unready, problem, hint) USING (unready)
+
+    UNION ALL
+    SELECT true, 'no_free_worker', NULL, 'no background worker can be started for this database', 'Raise max_worker_processes.'
+    FROM (SELECT count(*) FILTER (WHERE backend_type = 'leaf_id worker' AND datname = current_database()) AS own,
+                 count(*) FILTER (WHERE backend_type = 'leaf_id worker') AS ours,
+                 count(*) FILTER (WHERE backend_type !~ '^(client backend|autovacuum|background writer|checkpointer|wal|archiver|startup|io worker|slotsync)') AS running
+          FROM pg_stat_activity) workers
+    WHERE own = 0 AND NOT pg_is_in_recovery()
+      AND (ours = 0 AND running >= current_setting('max_worker_processes')::integer OR @extschema@._leaf_worker_was_refused())
+
+    UNION ALL
+    SELECT true, 'guard_disabled', NULL, format('trigger %I on %s does not always fire', tgname, tgrelid::regclass),
+           format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I;', tgrelid::regclass, tgname)
+    FROM pg_trigger
+    WHERE tgfoid IN ('@extschema@._leaf_guard'::regproc, '@extschema@._leaf_grants_changed'::regproc) AND tgenabled <> 'A'
+)
+SELECT CASE WHEN is_critical THEN 'critical' ELSE 'warning' END, code, biz_tag, problem, hint
+FROM findings ORDER BY 1, 2, 3, 4
+$$;
+COMMENT ON FUNCTION leaf_check IS 'one row for each thing that needs attention; none when all is well';

@@ -1,0 +1,217 @@
+//! Making and dropping tags.
+
+use leaf_core::Invalid;
+use leaf_core::engine::Steps;
+use leaf_core::kinds::{Kind, Spec};
+use pgrx::pg_extern;
+
+use super::{Sql, guard, operate};
+use crate::allocator::require_writable;
+use crate::catalog::{self, DEFAULT_FAILOVER_GAP, DEFAULT_MAX_STEP, Row, Tag, Tags};
+use crate::error::{OfTag, Problem, Result, identifier};
+use crate::pg::role::{self, Role};
+use crate::pg::table::qualified_name;
+use crate::pg::value::{At, Text};
+use crate::pg::xact;
+use crate::settings;
+
+/// The arguments that every maker of tags has. A null takes the default, here and in the others.
+pub struct Naming {
+    pub tag: String,
+    pub description: Option<String>,
+    pub if_not_exists: bool,
+}
+
+impl Naming {
+    /// Also checks that the caller may make a tag.
+    pub fn new(tag: Option<Text>, description: Option<Text>, if_not_exists: Option<bool>) -> Result<Self> {
+        let Text(tag) = Invalid::unless_given("tag", tag)?;
+        Tag::check_name(&tag).of(&tag)?;
+        require_writable(&tag)?;
+        let table = catalog::table_oid()?;
+        if !role::caller_may_insert(table) {
+            let role = identifier(&Role::Known(role::caller()).name());
+            let hint = format!("The database's owner can run GRANT INSERT ON {} TO {role};", qualified_name(table));
+            return Err(
+                Problem::Denied { fact: "Making a tag takes the INSERT privilege on id_segment.", hint }.of(&tag)
+            );
+        }
+        Ok(Self { tag, description: description.map(|text| text.0), if_not_exists: if_not_exists.unwrap_or(false) })
+    }
+
+    /// The tag that these arguments name, not yet stored.
+    pub fn draft(&self, spec: Spec) -> Row {
+        Row { description: self.description.clone(), ..Row::new(self.tag.clone(), spec) }
+    }
+
+    /// Stores `row`, unless a tag that can stand in for it exists and that is allowed.
+    pub fn store(&self, row: &Row) -> Result<bool> {
+        let tags = Tags::write()?;
+        loop {
+            if let Some((existing, _)) = tags.find(&self.tag)? {
+                return self.accept(&existing, existing.row.spec.conflict(&row.spec), row.upstream.as_deref());
+            }
+            if tags.insert(row)? {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// The result when the name is taken by a tag that is, or should be, attached to `upstream`.
+    pub fn accept(&self, existing: &Tag, conflict: Option<&'static str>, upstream: Option<&str>) -> Result<bool> {
+        let conflict = conflict.or((existing.row.upstream.as_deref() != upstream).then_some("upstream"));
+        if self.if_not_exists && conflict.is_none() {
+            Ok(false)
+        } else {
+            Err(existing.error(Problem::Exists { conflict }))
+        }
+    }
+
+    /// Narrows a count to a column's type.
+    fn integer(&self, name: &str, count: Option<i64>) -> Result<Option<i32>> {
+        count.map(|count| Invalid::unless_within(name, count, 0..=i32::MAX)).transpose().of(&self.tag)
+    }
+
+    fn create(&self, spec: Spec, sizes: Sizes) -> Result<bool> {
+        let (step, max_step) = (self.integer("step", sizes.step)?, self.integer("max_step", sizes.max_step)?);
+        let mut row = self.draft(spec);
+        guard::supply_key(&mut row.spec);
+        row.failover_gap = sizes.failover_gap.unwrap_or(DEFAULT_FAILOVER_GAP);
+        row.max_step = max_step.unwrap_or(DEFAULT_MAX_STEP.max(step.unwrap_or(0)));
+        row.step = step.unwrap_or(1);
+        let Tag { layout, zone, row } = Tag::new(row)?;
+        if row.step > row.max_step {
+            return Err(Invalid::new("max_step must not be less than step")).of(&self.tag);
+        }
+
+        let mut tag = Tag { layout, zone, row };
+        let bounds = tag.bounds().map_err(|_| {
+            tag.error(
+                Invalid::new("its timestamp field cannot show the present time")
+                    .hint("Choose an epoch in the past, and enough bits for the time since."),
+            )
+        })?;
+        if step.is_none() {
+            tag.row.step = tag.row.max_step.min(Steps::default_min(bounds.room(0)) as i32);
+        }
+        tag.row.max_id = match tag.row.spec.start - 1 {
+            // A dated series is continued in the current period.
+            used @ 1.. if tag.kind() == Kind::Format => bounds.lift(0).cast_signed() + used,
+            before_start => before_start,
+        };
+        self.store(&tag.row)
+    }
+}
+
+#[derive(Default)]
+struct Sizes {
+    step: Option<i64>,
+    max_step: Option<i64>,
+    failover_gap: Option<i64>,
+}
+
+#[pg_extern]
+#[allow(clippy::too_many_arguments)]
+fn leaf_create_tag(
+    tag: Option<Text>,
+    start: Option<i64>,
+    step: Option<i64>,
+    max_step: Option<i64>,
+    increment: Option<i64>,
+    max_value: Option<i64>,
+    failover_gap: Option<i64>,
+    description: Option<Text>,
+    if_not_exists: Option<bool>,
+) -> Sql<bool> {
+    let spec =
+        Spec { start: start.unwrap_or(1), increment: increment.unwrap_or(1), max_value, ..Spec::of(Kind::Plain) };
+    Ok(Naming::new(tag, description, if_not_exists)?.create(spec, Sizes { step, max_step, failover_gap })?)
+}
+
+#[pg_extern]
+fn leaf_create_snowflake(
+    tag: Option<Text>,
+    epoch: Option<At>,
+    node_bits: Option<i64>,
+    sequence_bits: Option<i64>,
+    bits: Option<i64>,
+    description: Option<Text>,
+    if_not_exists: Option<bool>,
+) -> Sql<bool> {
+    let naming = Naming::new(tag, description, if_not_exists)?;
+    let spec = Spec {
+        epoch: epoch.map(|at| at.0),
+        node_bits: naming.integer("node_bits", node_bits)?,
+        sequence_bits: naming.integer("sequence_bits", sequence_bits)?,
+        bits: naming.integer("bits", bits)?,
+        ..Spec::of(Kind::Snowflake)
+    };
+    Ok(naming.create(spec, Sizes::default())?)
+}
+
+#[pg_extern]
+fn leaf_create_opaque(
+    tag: Option<Text>,
+    bits: Option<i64>,
+    description: Option<Text>,
+    if_not_exists: Option<bool>,
+) -> Sql<bool> {
+    let naming = Naming::new(tag, description, if_not_exists)?;
+    Ok(naming.create(Spec { bits: naming.integer("bits", bits)?, ..Spec::of(Kind::Opaque) }, Sizes::default())?)
+}
+
+#[pg_extern]
+#[allow(clippy::too_many_arguments)]
+fn leaf_create_format(
+    tag: Option<Text>,
+    template: Option<Text>,
+    time_zone: Option<Text>,
+    scramble: Option<bool>,
+    start: Option<i64>,
+    step: Option<i64>,
+    failover_gap: Option<i64>,
+    description: Option<Text>,
+    if_not_exists: Option<bool>,
+) -> Sql<bool> {
+    let naming = Naming::new(tag, description, if_not_exists)?;
+    let zone = settings::zone_or_default(time_zone.as_ref().map(|name| name.0.as_str())).of(&naming.tag)?;
+    let spec = Spec {
+        template: template.map(|text| text.0),
+        time_zone: Some(zone.name()),
+        scramble: scramble.unwrap_or(false),
+        start: start.unwrap_or(1),
+        ..Spec::of(Kind::Format)
+    };
+    Ok(naming.create(spec, Sizes { step, max_step: None, failover_gap })?)
+}
+
+#[pg_extern]
+fn leaf_create_code(
+    tag: Option<Text>,
+    length: Option<i64>,
+    check_char: Option<bool>,
+    description: Option<Text>,
+    if_not_exists: Option<bool>,
+) -> Sql<bool> {
+    let naming = Naming::new(tag, description, if_not_exists)?;
+    let code_length = naming.integer("length", length)?;
+    let spec = Spec { code_length, check_char: check_char.unwrap_or(false), ..Spec::of(Kind::Code) };
+    Ok(naming.create(spec, Sizes::default())?)
+}
+
+#[pg_extern]
+fn leaf_drop_tag(tag: Text, if_exists: bool) -> Sql<bool> {
+    let Text(name) = tag;
+    require_writable(&name)?;
+    let tags = Tags::write()?;
+    let Some(locked) = operate::lock_to_manage(&tags, &name)? else {
+        return if if_exists { Ok(false) } else { Err(tags.unknown(&name).into()) };
+    };
+    xact::select::<bool>(
+        &format!("SELECT {}(ARRAY[$1])", catalog::function(c"_leaf_refuse_used")?),
+        &[Text(name).into()],
+    );
+    guard::removed(tags.oid(), Some(&locked.delete().row))?;
+    xact::next_command();
+    Ok(true)
+}

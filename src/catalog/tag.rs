@@ -1,0 +1,141 @@
+//! A tag: its row, checked and ready to use.
+
+use leaf_core::Invalid;
+use leaf_core::engine::{Bounds, Mark, Node, Position, Record, Rhythm, Steps, Stock};
+use leaf_core::kinds::{Kind, Layout};
+use leaf_core::time::{Moment, Timestamp};
+
+use super::row::Row;
+use crate::error::{Error, OfTag, Problem, Result, Room};
+use crate::pg::role;
+use crate::pg::zone::{self, Zone};
+use crate::settings;
+
+pub const MAX_NAME_CHARACTERS: usize = 128;
+/// In a grant, this name stands for every tag.
+pub const ALL_TAGS: &str = "*";
+
+pub struct Tag {
+    pub layout: Layout,
+    pub zone: Option<Zone>,
+    pub row: Box<Row>,
+}
+
+impl Tag {
+    pub fn new(row: Row) -> Result<Self> {
+        let (layout, zone) = Self::check(&row).of(&row.biz_tag)?;
+        Ok(Self { layout, zone, row: Box::new(row) })
+    }
+
+    fn check(row: &Row) -> std::result::Result<(Layout, Option<Zone>), Invalid> {
+        Self::check_name(&row.biz_tag)?;
+        Invalid::unless_within("max_id", row.max_id, 0..=i64::MAX)?;
+        Invalid::unless_within("step", row.step, 1..=i32::MAX)?;
+        Invalid::unless_within("max_step", row.max_step, 1..=i32::MAX)?;
+        Invalid::unless_within("failover_gap", row.failover_gap, 0..=i64::MAX)?;
+        if row.upstream.is_some() {
+            Invalid::unless_within("stock", Invalid::unless_given("stock", row.stock)?, 1..=i64::MAX)?;
+        }
+        Ok((Layout::new(&row.spec)?, row.spec.time_zone.as_deref().map(Zone::named).transpose()?))
+    }
+
+    pub fn check_name(name: &str) -> std::result::Result<(), Invalid> {
+        if name.is_empty() || name.chars().nth(MAX_NAME_CHARACTERS).is_some() {
+            return Err(Invalid::new(format!("a tag's name must have 1 to {MAX_NAME_CHARACTERS} characters")));
+        }
+        if name == ALL_TAGS {
+            return Err(Invalid::new("this name is reserved for grants on all tags"));
+        }
+        Ok(())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.row.biz_tag
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.row.spec.kind
+    }
+
+    pub fn error(&self, problem: impl Into<Problem>) -> Error {
+        problem.into().of(self.name())
+    }
+
+    pub fn wrong_kind(&self, function: &'static str) -> Error {
+        self.error(Problem::WrongKind { function, kind: self.kind() })
+    }
+
+    pub fn exhausted(&self, bounds: &Bounds) -> Error {
+        self.error(Problem::Exhausted(match bounds.rhythm {
+            Rhythm::Periodic { .. } => Room::Period,
+            _ if self.row.spec.max_value.is_some() && !self.is_attached() => Room::Range,
+            _ => Room::Width,
+        }))
+    }
+
+    pub fn caller_may_manage(&self) -> bool {
+        self.row.owner.includes_caller() || role::caller_owns_database()
+    }
+
+    pub fn moment(&self, utc: Timestamp) -> Moment {
+        Moment { utc, local: self.zone.map_or(utc.local(0), |zone| zone.local(utc)) }
+    }
+
+    pub fn bounds(&self) -> Result<Bounds> {
+        self.layout.bounds(self.moment(zone::now())).of(self.name())
+    }
+
+    /// The last position that `max_id` covers.
+    pub fn reserved(&self) -> Position {
+        self.layout.position_of(self.row.max_id)
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { version: self.row.version, max_id: self.row.max_id }
+    }
+
+    /// The row as the planner sees it. A copy skips ahead.
+    pub fn record(&self, is_copy: bool) -> Record<'_> {
+        Record {
+            mark: self.mark(),
+            reserved: self.reserved(),
+            steps: Steps { min: self.row.step.unsigned_abs().into(), max: self.row.max_step.unsigned_abs().into() },
+            skip: is_copy.then_some(self.row.failover_gap.unsigned_abs()),
+            stock: self.stock(),
+        }
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.row.upstream.is_some()
+    }
+
+    /// The leased blocks, if the tag counts from those.
+    pub fn stock(&self) -> Option<&Stock> {
+        (self.is_attached() && !self.layout.follows_clock()).then_some(&self.row.leases.blocks)
+    }
+
+    pub fn stock_is_low(&self) -> bool {
+        self.stock().is_some_and(|stock| stock.is_low(self.reserved()))
+    }
+
+    pub fn lacks_leased_node(&self) -> bool {
+        self.is_attached() && self.layout.nodes().is_some() && self.row.leases.node.is_none()
+    }
+
+    /// The node number that this server's settings give the tag, if it needs one from there.
+    pub fn configured_node(&self) -> std::result::Result<Option<Node>, Problem> {
+        let Some(nodes) = self.layout.nodes().filter(|_| !self.is_attached()) else { return Ok(None) };
+        match settings::node_id().filter(|&node| node < nodes) {
+            Some(node) if self.row.leases.leased_nodes.contains(&node) => Err(Problem::NodeLeased(node)),
+            None => Err(Problem::NodeUnset { nodes }),
+            node => Ok(node),
+        }
+    }
+
+    /// The text for the template's `{dc:N}`, which is empty if it has none.
+    pub fn datacenter(&self) -> std::result::Result<String, Problem> {
+        let Layout::Format(template) = &self.layout else { return Ok(String::new()) };
+        let Some(width) = template.dc_width() else { return Ok(String::new()) };
+        Some(settings::datacenter()).filter(|dc| dc.chars().count() == width).ok_or(Problem::DatacenterUnset { width })
+    }
+}

@@ -1,0 +1,108 @@
+//! Waits for PostgreSQL's own locks, and a limit on any wait.
+
+use std::ffi::c_int;
+use std::panic::AssertUnwindSafe;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use once_cell::sync::Lazy;
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary as guarded;
+use pgrx::pg_sys::{self, LOCKMODE, Oid, TransactionId};
+use pgrx::{PgSqlErrorCode, PgTryBuilder};
+
+use super::process::whole_millis;
+
+/// Any ID from `USER_TIMEOUT` up asks for a new one.
+const USER_TIMEOUT: c_int = c_int::MAX;
+
+// From `utils/timeout.h`, which pgrx does not bind.
+unsafe extern "C-unwind" {
+    fn RegisterTimeout(id: c_int, handler: extern "C-unwind" fn()) -> c_int;
+    fn enable_timeout_after(id: c_int, millis: c_int);
+    fn disable_timeout(id: c_int, keep_indicator: bool);
+}
+
+static EXPIRED: AtomicBool = AtomicBool::new(false);
+
+// SAFETY: running out of timeouts is FATAL, and the handler is fit for a signal.
+static TIMEOUT: Lazy<c_int> = Lazy::new(|| unsafe { guarded(|| RegisterTimeout(USER_TIMEOUT, expire)) });
+
+/// Cancels the query. PostgreSQL's SIGALRM handler calls this, and sets the latch.
+extern "C-unwind" fn expire() {
+    EXPIRED.store(true, SeqCst);
+    // SAFETY: these flags are made for signal handlers.
+    unsafe {
+        ptr::write_volatile(&raw mut pg_sys::QueryCancelPending, 1);
+        ptr::write_volatile(&raw mut pg_sys::InterruptPending, 1);
+    }
+}
+
+/// The work was cut short by an ERROR that has been caught. The caller must raise another.
+pub struct Expired;
+
+/// Does `work`, but cancels it at `deadline`. Calls must not nest.
+pub fn until<T>(deadline: Instant, work: impl FnOnce() -> T) -> Result<T, Expired> {
+    let timeout = *TIMEOUT;
+    EXPIRED.store(false, SeqCst);
+    // SAFETY: the timeout is registered.
+    unsafe {
+        guarded(|| {
+            enable_timeout_after(timeout, whole_millis(deadline.saturating_duration_since(Instant::now())).max(1))
+        })
+    };
+    let result = PgTryBuilder::new(AssertUnwindSafe(|| Some(work())))
+        .catch_when(
+            PgSqlErrorCode::ERRCODE_QUERY_CANCELED,
+            |error| if EXPIRED.load(SeqCst) { None } else { error.rethrow() },
+        )
+        // SAFETY: the timeout is registered, and disabling it cannot fail.
+        .finally(|| unsafe { disable_timeout(timeout, false) })
+        .execute();
+    if EXPIRED.load(SeqCst) {
+        // SAFETY: the timer may have fired after the work ended. Its cancel must not hit later work.
+        unsafe { ptr::write_volatile(&raw mut pg_sys::QueryCancelPending, 0) };
+        return Err(Expired);
+    }
+    result.ok_or(Expired)
+}
+
+/// Waits for a transaction to end, in sight of the deadlock detector.
+pub fn wait_for_transaction(xid: TransactionId) {
+    // SAFETY: with `XLTW_None`, the relation and the row are not used.
+    unsafe { pg_sys::XactLockTableWait(xid, ptr::null_mut(), ptr::null_mut(), pg_sys::XLTW_Oper::XLTW_None) }
+}
+
+/// Waits until this transaction could write to a table, in sight of the deadlock detector.
+pub fn wait_for_table(table: Oid) {
+    let mode = pg_sys::RowExclusiveLock as LOCKMODE;
+    // SAFETY: any OID can be locked.
+    unsafe {
+        pg_sys::LockRelationOid(table, mode);
+        pg_sys::UnlockRelationOid(table, mode);
+    }
+}
+
+/// Whether this transaction holds any lock on a table of this database.
+pub fn holds_lock_on(table: Oid) -> bool {
+    let tag = pg_sys::LOCKTAG {
+        locktag_field1: super::process::database().to_u32(),
+        locktag_field2: table.to_u32(),
+        locktag_type: pg_sys::LockTagType::LOCKTAG_RELATION as u8,
+        locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
+        ..Default::default()
+    };
+    // SAFETY: it only searches this backend's own table of locks.
+    (1..=pg_sys::AccessExclusiveLock as LOCKMODE).any(|mode| unsafe {
+        #[cfg(any(feature = "pg15", feature = "pg16"))]
+        return pg_sys::LockHeldByMe(&tag, mode);
+        #[cfg(any(feature = "pg17", feature = "pg18"))]
+        return pg_sys::LockHeldByMe(&tag, mode, false);
+    })
+}
+
+/// The `deadlock_timeout` setting.
+pub fn deadlock_timeout() -> Duration {
+    // SAFETY: a backend has one thread.
+    Duration::from_millis(unsafe { pg_sys::DeadlockTimeout }.unsigned_abs().into())
+}

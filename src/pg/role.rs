@@ -1,0 +1,151 @@
+//! Roles and their privileges.
+
+use std::ffi::CStr;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::{FromDatum, Internal, IntoDatum};
+
+use super::value::{self, Text};
+
+/// A value of the SQL type `leaf_role`. Like `regrole` it follows a rename and is dumped by name.
+/// Unlike it, it can be restored where the role is missing.
+///
+/// It is stored as text: `*`, `#` and an OID, or `=` and a name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Role {
+    Public,
+    Known(Oid),
+    /// Stands for whichever role comes to have this name.
+    Missing(String),
+}
+
+impl Role {
+    pub fn named(name: &str) -> Self {
+        match oid_of(name) {
+            Some(oid) => Self::Known(oid),
+            None if name.eq_ignore_ascii_case("public") => Self::Public,
+            None => Self::Missing(name.to_owned()),
+        }
+    }
+
+    /// Reads a name from a binary protocol message.
+    pub fn received(message: Internal) -> Self {
+        // SAFETY: a receive function's argument is the `StringInfo` that `textrecv` expects.
+        let name = unsafe { pgrx::direct_function_call::<Text>(pg_sys::textrecv, &[message.unwrap()]) };
+        Self::named(&name.map(|name| name.0).unwrap_or_default())
+    }
+
+    /// The name, which is empty once the role is dropped.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Public => "public".to_owned(),
+            Self::Missing(name) => name.clone(),
+            // SAFETY: with `noerr`, the result is a C string or null.
+            Self::Known(oid) => unsafe {
+                let name = pg_sys::GetUserNameFromId(*oid, true);
+                if name.is_null() { String::new() } else { value::decode(CStr::from_ptr(name).to_bytes()).into_owned() }
+            },
+        }
+    }
+
+    pub fn oid(&self) -> Option<Oid> {
+        match self {
+            Self::Public => None,
+            Self::Known(oid) => Some(*oid),
+            Self::Missing(name) => oid_of(name),
+        }
+    }
+
+    /// Whether the current user has this role's privileges.
+    pub fn includes_caller(&self) -> bool {
+        *self == Self::Public || self.oid().is_some_and(caller_is_in)
+    }
+}
+
+impl FromDatum for Role {
+    unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {
+        // SAFETY: the type is stored like text.
+        let Text(stored) = unsafe { Text::from_datum(datum, is_null) }?;
+        Some(match stored.split_at_checked(1)? {
+            ("*", _) => Self::Public,
+            ("#", oid) => Self::Known(oid.parse::<u32>().ok()?.into()),
+            (_, name) => Self::Missing(name.to_owned()),
+        })
+    }
+}
+
+impl IntoDatum for Role {
+    fn into_datum(self) -> Option<Datum> {
+        let stored = match self {
+            Self::Public => "*".to_owned(),
+            Self::Known(oid) => format!("#{}", oid.to_u32()),
+            Self::Missing(name) => format!("={name}"),
+        };
+        Text(stored).into_datum()
+    }
+
+    fn type_oid() -> Oid {
+        pg_sys::TEXTOID
+    }
+
+    fn is_compatible_with(other: Oid) -> bool {
+        // SAFETY: any OID is a valid argument.
+        unsafe { pg_sys::get_typlen(other) == -1 }
+    }
+}
+
+fn oid_of(name: &str) -> Option<Oid> {
+    // SAFETY: the name is a C string.
+    Some(unsafe { pg_sys::get_role_oid(value::c_string(name).as_ptr(), true) }).filter(|&oid| oid != Oid::INVALID)
+}
+
+/// The current user.
+#[inline(always)]
+pub fn caller() -> Oid {
+    value::GetUserId()
+}
+
+fn caller_is_in(role: Oid) -> bool {
+    // SAFETY: any OIDs are valid arguments.
+    unsafe { pg_sys::has_privs_of_role(caller(), role) }
+}
+
+pub fn caller_is_superuser() -> bool {
+    // SAFETY: it takes no arguments.
+    unsafe { pg_sys::superuser() }
+}
+
+/// True for superusers too.
+pub fn caller_owns_database() -> bool {
+    caller_is_in(pg_sys::ROLE_PG_DATABASE_OWNER.into())
+}
+
+pub fn caller_may_select(table: Oid) -> bool {
+    caller_has(table, pg_sys::ACL_SELECT)
+}
+
+pub fn caller_may_insert(table: Oid) -> bool {
+    caller_has(table, pg_sys::ACL_INSERT)
+}
+
+fn caller_has(table: Oid, privilege: u32) -> bool {
+    // SAFETY: an unknown table is an ERROR.
+    unsafe { pg_sys::pg_class_aclcheck(table, caller(), privilege as _) == pg_sys::AclResult::ACLCHECK_OK }
+}
+
+/// Does `work` as `role`, the way VACUUM runs a table owner's code: it cannot switch back, and the
+/// settings that it changes are undone. An abort restores both as well.
+pub fn act_as<T>(role: Oid, work: impl FnOnce() -> T) -> T {
+    let (mut user, mut context) = (Oid::INVALID, 0);
+    // SAFETY: these only swap backend-local state, in the order that PostgreSQL does.
+    unsafe {
+        pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
+        let restricted = pg_sys::SECURITY_LOCAL_USERID_CHANGE | pg_sys::SECURITY_RESTRICTED_OPERATION;
+        pg_sys::SetUserIdAndSecContext(role, context | restricted as i32);
+        let nesting = pg_sys::NewGUCNestLevel();
+        let result = work();
+        pg_sys::AtEOXact_GUC(false, nesting);
+        pg_sys::SetUserIdAndSecContext(user, context);
+        result
+    }
+}

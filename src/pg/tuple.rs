@@ -1,0 +1,200 @@
+//! Rows: reading their columns, making new ones, and telling who has locked them.
+
+use std::{ptr, slice};
+
+use pgrx::pg_sys::{self, Datum, Oid, TransactionId};
+use pgrx::{FromDatum, IntoDatum, PgSqlErrorCode, PgTupleDesc};
+
+/// The values of a row's first columns. Any further ones, which a superuser may have added, are
+/// left as they are.
+pub type Fields<'a> = &'a [Option<Datum>];
+
+/// Who keeps others from updating a row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    Nobody,
+    /// This transaction wrote it or locked it exclusively.
+    Mine,
+    /// This transaction locked it `FOR SHARE`.
+    MyShare,
+    Other(TransactionId),
+}
+
+#[derive(Clone, Copy)]
+pub struct Tuple<'a> {
+    pub(super) data: &'a pg_sys::HeapTupleData,
+    description: pg_sys::TupleDesc,
+}
+
+impl<'a> Tuple<'a> {
+    /// # Safety
+    /// `description` must describe `data` for as long.
+    pub(super) const unsafe fn new(data: &'a pg_sys::HeapTupleData, description: pg_sys::TupleDesc) -> Self {
+        Self { data, description }
+    }
+
+    /// # Safety
+    /// `datum` must be of a composite type.
+    pub(super) unsafe fn with_datum<R>(datum: Datum, read: impl FnOnce(&Tuple) -> R) -> R {
+        // SAFETY: a composite datum is a tuple header, which names its type.
+        unsafe {
+            let header = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast::<pg_sys::HeapTupleHeaderData>();
+            let row_type = RowType::of((*header).t_choice.t_datum.datum_typeid);
+            let t_len = pgrx::varsize_4b(header.cast()) as u32;
+            let data = pg_sys::HeapTupleData { t_len, t_data: header, ..Default::default() };
+            read(&Tuple::new(&data, row_type.0.as_ptr()))
+        }
+    }
+
+    pub fn columns(&self) -> Columns<'a> {
+        // SAFETY: both arrays have room for every column, and the description outlives `'a`.
+        unsafe {
+            let description = PgTupleDesc::from_pg_unchecked(self.description);
+            let (mut values, mut nulls) = (vec![Datum::null(); description.len()], vec![true; description.len()]);
+            pg_sys::heap_deform_tuple(self.as_ptr(), self.description, values.as_mut_ptr(), nulls.as_mut_ptr());
+            Columns { description, values, nulls, next: 0 }
+        }
+    }
+
+    const fn as_ptr(&self) -> pg_sys::HeapTuple {
+        ptr::from_ref(self.data).cast_mut()
+    }
+
+    /// This row, as a row trigger returns it.
+    pub fn for_trigger(&self) -> Datum {
+        self.as_ptr().into()
+    }
+
+    /// A copy with other `fields`, in the current memory context.
+    pub fn with(&self, fields: Fields) -> Self {
+        // SAFETY: `spread` makes the three arrays as long as the description.
+        unsafe {
+            let (mut values, mut nulls) = spread(self.description, fields);
+            let mut replace: Vec<bool> = (0..values.len()).map(|column| column < fields.len()).collect();
+            let (values, nulls, replace) = (values.as_mut_ptr(), nulls.as_mut_ptr(), replace.as_mut_ptr());
+            Self { data: &*pg_sys::heap_modify_tuple(self.as_ptr(), self.description, values, nulls, replace), ..*self }
+        }
+    }
+
+    /// Who holds a row that was read from a table.
+    pub fn claim(&self) -> Claim {
+        // SAFETY: the header is our own copy, and these tests accept any XID that a live row bears.
+        let (is_mine, is_running, writer) = unsafe {
+            let header = &*self.data.t_data;
+            let frozen = u32::from(header.t_infomask) & pg_sys::HEAP_XMIN_FROZEN == pg_sys::HEAP_XMIN_FROZEN;
+            (
+                |xid| pg_sys::TransactionIdIsCurrentTransactionId(xid),
+                |xid| pg_sys::TransactionIdIsInProgress(xid),
+                (!frozen).then_some(header.t_choice.t_heap.t_xmin),
+            )
+        };
+        if writer.is_some_and(is_mine) {
+            return Claim::Mine;
+        }
+        let lockers = self.lockers();
+        let mine = lockers.iter().filter(|(xid, _)| is_mine(*xid)).map(|&(_, exclusive)| exclusive).max();
+        match mine {
+            Some(true) => Claim::Mine,
+            Some(false) => Claim::MyShare,
+            None => {
+                lockers.iter().find(|(xid, _)| is_running(*xid)).map_or(Claim::Nobody, |&(xid, _)| Claim::Other(xid))
+            }
+        }
+    }
+
+    /// The transactions in `xmax`, and whether each holds the row exclusively. `FOR KEY SHARE`,
+    /// which foreign keys take, is left out because it blocks no update of ours.
+    fn lockers(&self) -> Vec<(TransactionId, bool)> {
+        use pg_sys::MultiXactStatus::{MultiXactStatusForKeyShare, MultiXactStatusForShare};
+        // SAFETY: the header is our own copy.
+        let (xmax, flags) =
+            unsafe { ((*self.data.t_data).t_choice.t_heap.t_xmax, u32::from((*self.data.t_data).t_infomask)) };
+        let lock_only = flags & pg_sys::HEAP_XMAX_LOCK_ONLY != 0;
+        if flags & pg_sys::HEAP_XMAX_INVALID != 0 {
+            return Vec::new();
+        }
+        if flags & pg_sys::HEAP_XMAX_IS_MULTI == 0 {
+            return match flags & pg_sys::HEAP_LOCK_MASK {
+                pg_sys::HEAP_XMAX_KEYSHR_LOCK if lock_only => Vec::new(),
+                mode => vec![(xmax, !lock_only || mode != pg_sys::HEAP_XMAX_SHR_LOCK)],
+            };
+        }
+        let mut members = ptr::null_mut();
+        // SAFETY: `xmax` is a multixact, and a positive result counts the members.
+        let members = unsafe {
+            match pg_sys::GetMultiXactIdMembers(xmax, &mut members, false, lock_only) {
+                count @ 1.. => slice::from_raw_parts(members, count as usize),
+                _ => &[],
+            }
+        };
+        let blocking = members.iter().filter(|member| member.status != MultiXactStatusForKeyShare);
+        blocking.map(|member| (member.xid, member.status != MultiXactStatusForShare)).collect()
+    }
+}
+
+/// Reads a row's columns from left to right.
+pub struct Columns<'a> {
+    description: PgTupleDesc<'a>,
+    values: Vec<Datum>,
+    nulls: Vec<bool>,
+    next: usize,
+}
+
+impl Columns<'_> {
+    pub fn read<T: FromDatum + IntoDatum>(&mut self) -> Option<T> {
+        let column = self.next;
+        self.next += 1;
+        if !self.description.get(column).is_some_and(|attribute| T::is_compatible_with(attribute.atttypid)) {
+            altered();
+        }
+        // SAFETY: the type was just checked.
+        unsafe { T::from_datum(self.values[column], self.nulls[column]) }
+    }
+
+    #[must_use]
+    pub const fn skip(mut self, columns: usize) -> Self {
+        self.next += columns;
+        self
+    }
+}
+
+fn altered() -> ! {
+    pgrx::ereport!(
+        ERROR,
+        PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "a table or type of the leaf_id extension has lost or changed a column"
+    );
+}
+
+/// `fields` as PostgreSQL takes them, with nulls for the remaining columns.
+///
+/// # Safety
+/// `description` must be valid.
+pub(super) unsafe fn spread(description: pg_sys::TupleDesc, fields: Fields) -> (Vec<Datum>, Vec<bool>) {
+    // SAFETY: the caller vouches for it.
+    let count = unsafe { (*description).natts } as usize;
+    if count < fields.len() {
+        altered();
+    }
+    let all = fields.iter().copied().chain(std::iter::repeat(None)).take(count);
+    all.map(|field| (field.unwrap_or(Datum::null()), field.is_none())).unzip()
+}
+
+/// A named composite type.
+pub struct RowType(PgTupleDesc<'static>);
+
+impl RowType {
+    pub(super) fn of(oid: Oid) -> Self {
+        // SAFETY: any other OID is an ERROR. Dropping the wrapper releases the reference.
+        Self(unsafe { PgTupleDesc::from_pg(pg_sys::lookup_rowtype_tupdesc(oid, -1)) })
+    }
+
+    pub(super) fn datum(&self, fields: Fields) -> Datum {
+        // SAFETY: `spread` makes both arrays as long as the description.
+        unsafe {
+            let (mut values, mut nulls) = spread(self.0.as_ptr(), fields);
+            let tuple = pg_sys::heap_form_tuple(self.0.as_ptr(), values.as_mut_ptr(), nulls.as_mut_ptr());
+            pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data)
+        }
+    }
+}

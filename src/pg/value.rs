@@ -1,0 +1,191 @@
+//! SQL values that pgrx does not convert as we need.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_char};
+use std::{ptr, slice};
+
+use leaf_core::time::Timestamp;
+use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
+use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::{FromDatum, IntoDatum, varlena};
+
+const UTF8: i32 = pg_sys::pg_enc::PG_UTF8 as i32;
+
+unsafe extern "C-unwind" {
+    // Declared again to skip pgrx's guard, which costs more than the call. Neither can fail.
+    safe fn GetDatabaseEncoding() -> i32;
+    pub(super) safe fn GetUserId() -> Oid;
+}
+
+type Converter = unsafe fn(*const c_char, i32, i32) -> *mut c_char;
+
+#[inline]
+fn convert(bytes: &[u8], converter: Converter) -> Cow<'_, [u8]> {
+    if GetDatabaseEncoding() == UTF8 || bytes.is_ascii() {
+        return bytes.into();
+    }
+    // SAFETY: both converters read `len` bytes, and return either their input or a C string.
+    unsafe {
+        let converted = converter(bytes.as_ptr().cast(), bytes.len() as i32, UTF8);
+        if ptr::eq(converted.cast(), bytes.as_ptr()) {
+            bytes.into()
+        } else {
+            CStr::from_ptr(converted).to_bytes().to_vec().into()
+        }
+    }
+}
+
+/// From the database's encoding.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    match convert(bytes, pg_sys::pg_server_to_any) {
+        Cow::Borrowed(utf8) => String::from_utf8_lossy(utf8),
+        Cow::Owned(utf8) => String::from_utf8_lossy(&utf8).into_owned().into(),
+    }
+}
+
+/// From UTF-8 to the database's encoding.
+#[inline]
+pub fn encode(utf8: &[u8]) -> Cow<'_, [u8]> {
+    convert(utf8, pg_sys::pg_any_to_server)
+}
+
+/// In the database's encoding. Text from SQL holds no NUL.
+pub fn c_string(text: &str) -> CString {
+    CString::new(encode(text.as_bytes())).unwrap_or_default()
+}
+
+/// The contents of a variable-length datum, unless it is compressed or out of line.
+///
+/// # Safety
+/// `datum` must be of a variable-length type and outlive `'a`.
+#[inline(always)]
+pub(super) unsafe fn inline_bytes<'a>(datum: Datum) -> Option<&'a [u8]> {
+    let value = datum.cast_mut_ptr::<pg_sys::varlena>();
+    // SAFETY: the header says where the data starts and how long it is.
+    unsafe {
+        let plain = varlena::varatt_is_4b_u(value) || (varlena::varatt_is_1b(value) && !varlena::varatt_is_1b_e(value));
+        plain.then(|| slice::from_raw_parts(varlena::vardata_any(value).cast(), varlena::varsize_any_exhdr(value)))
+    }
+}
+
+/// The contents of a variable-length datum.
+///
+/// # Safety
+/// As for [`inline_bytes`]. The current memory context must outlive `'a` too.
+#[inline]
+pub(super) unsafe fn bytes<'a>(datum: Datum) -> &'a [u8] {
+    // SAFETY: detoasting yields a datum of the same type that is plain.
+    unsafe {
+        inline_bytes(datum)
+            .or_else(|| inline_bytes(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr()).into()))
+            .unwrap_or_default()
+    }
+}
+
+/// Joins `pieces`, which are in the database's encoding, into a `text` datum.
+#[inline]
+pub fn text_datum(pieces: &[&[u8]]) -> Datum {
+    let size = pg_sys::VARHDRSZ + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+    // SAFETY: the header and the pieces fill the allocation exactly. palloc refuses a size that
+    // the header cannot hold.
+    unsafe {
+        let text = pg_sys::palloc(size).cast::<u8>();
+        varlena::set_varsize_4b(text.cast(), size as i32);
+        let mut end = text.add(pg_sys::VARHDRSZ);
+        for piece in pieces {
+            ptr::copy_nonoverlapping(piece.as_ptr(), end, piece.len());
+            end = end.add(piece.len());
+        }
+        text.into()
+    }
+}
+
+/// `text`, in any database encoding. pgrx's own strings panic on what is not UTF-8.
+#[derive(Debug, Clone)]
+pub struct Text(pub String);
+
+impl FromDatum for Text {
+    unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {
+        // SAFETY: the caller vouches for the type, and the bytes are copied at once.
+        (!is_null).then(|| Self(decode(unsafe { bytes(datum) }).into_owned()))
+    }
+}
+
+impl IntoDatum for Text {
+    fn into_datum(self) -> Option<Datum> {
+        Some(text_datum(&[&encode(self.0.as_bytes())]))
+    }
+
+    fn type_oid() -> Oid {
+        pg_sys::TEXTOID
+    }
+}
+
+/// `text[]`, flattened.
+pub struct Texts(pub Vec<Option<String>>);
+
+impl FromDatum for Texts {
+    unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {
+        if is_null {
+            return None;
+        }
+        let (mut elements, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
+        // SAFETY: the caller vouches for the type. PostgreSQL fills both arrays with `count` entries.
+        unsafe {
+            let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast();
+            let align = pg_sys::TYPALIGN_INT as c_char;
+            pg_sys::deconstruct_array(array, pg_sys::TEXTOID, -1, false, align, &mut elements, &mut nulls, &mut count);
+            let element = |index| Text::from_datum(*elements.add(index), *nulls.add(index)).map(|text| text.0);
+            Some(Self((0..count as usize).map(element).collect()))
+        }
+    }
+}
+
+/// `timestamptz`.
+#[derive(Debug, Clone, Copy)]
+pub struct At(pub Timestamp);
+
+impl FromDatum for At {
+    unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {
+        (!is_null).then(|| Self(Timestamp(datum.value() as i64)))
+    }
+}
+
+impl IntoDatum for At {
+    fn into_datum(self) -> Option<Datum> {
+        Some(self.0.0.into())
+    }
+
+    fn type_oid() -> Oid {
+        pg_sys::TIMESTAMPTZOID
+    }
+}
+
+/// The `int8range` `[start, end)`.
+pub fn int8range(start: i64, end: i64) -> pgrx::datum::Range<i64> {
+    (start..end).into()
+}
+
+/// Lets `#[pg_extern]` functions take and return these types.
+macro_rules! pass_as_datum {
+    ($($name:ty),*) => {$(
+        // SAFETY: the conversion is the type's own `FromDatum`.
+        unsafe impl<'call> ArgAbi<'call> for $name {
+            unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'call>) -> Self {
+                // SAFETY: the function's declaration vouches for the type.
+                let value = unsafe { arg.unbox_arg_using_from_datum() };
+                value.unwrap_or_else(|| unreachable!("only strict functions take arguments without `Option`"))
+            }
+        }
+
+        // SAFETY: the conversion is the type's own `IntoDatum`.
+        unsafe impl BoxRet for $name {
+            unsafe fn box_into<'call>(self, call: &mut FcInfo<'call>) -> pgrx::datum::Datum<'call> {
+                // SAFETY: the function's declaration vouches for the type.
+                self.into_datum().map_or_else(|| unreachable!("none of these is ever null"), |datum| unsafe { call.return_raw_datum(datum) })
+            }
+        }
+    )*};
+}
+
+pass_as_datum!(Text, At, super::role::Role);

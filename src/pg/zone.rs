@@ -1,0 +1,65 @@
+//! The wall clock, and PostgreSQL's time zones.
+
+use std::ffi::CStr;
+use std::ptr::NonNull;
+
+use leaf_core::Invalid;
+use leaf_core::time::{LocalTime, Timestamp};
+use pgrx::pg_sys;
+
+use super::value;
+
+unsafe extern "C-unwind" {
+    // Declared again to skip pgrx's guard. It cannot fail.
+    safe fn GetCurrentTimestamp() -> i64;
+}
+
+#[inline(always)]
+pub fn now() -> Timestamp {
+    Timestamp(GetCurrentTimestamp())
+}
+
+/// PostgreSQL keeps a loaded zone for the life of the process.
+#[derive(Debug, Clone, Copy)]
+pub struct Zone(NonNull<pg_sys::pg_tz>);
+
+impl Zone {
+    pub fn named(name: &str) -> Result<Self, Invalid> {
+        const HINT: &str = "Use a name from pg_timezone_names, such as 'UTC' or 'Asia/Shanghai'.";
+        let shown: String = name.chars().take(64).collect();
+        // PostgreSQL would take "+08:00" and "UTC+8" the POSIX way, as west of Greenwich.
+        let is_offset = !name.contains('/') && name.ends_with(|last: char| last.is_ascii_digit());
+        if is_offset {
+            return Err(
+                Invalid::new(format!("time zone \"{shown}\" is ambiguous: it could be east or west of UTC")).hint(HINT)
+            );
+        }
+        // SAFETY: the name is a C string.
+        let zone = NonNull::new(unsafe { pg_sys::pg_tzset(value::c_string(name).as_ptr()) });
+        zone.map(Self).ok_or_else(|| Invalid::new(format!("time zone \"{shown}\" is not known")).hint(HINT))
+    }
+
+    /// The name, in the case that the zone database has it.
+    pub fn name(self) -> String {
+        // SAFETY: a zone's name is a C string.
+        unsafe { CStr::from_ptr(pg_sys::pg_get_timezone_name(self.0.as_ptr())) }.to_string_lossy().into_owned()
+    }
+
+    pub fn local(self, at: Timestamp) -> LocalTime {
+        // SAFETY: the result is null or points to a static buffer, which we read at once.
+        let fields = unsafe { pg_sys::pg_localtime(&at.unix_second(), self.0.as_ptr()).as_ref() };
+        at.local(fields.map_or(0, |fields| fields.tm_gmtoff))
+    }
+
+    /// When a clock here shows `time`. Of two such instants it is the later, as in SQL.
+    pub fn instant(self, time: LocalTime) -> Timestamp {
+        let (mut fields, mut fraction) = (pg_sys::pg_tm::default(), 0);
+        // SAFETY: with no zone to apply, `timestamp2tm` only splits the value into `fields`.
+        let seconds_west = unsafe {
+            let (no_offset, no_name, no_zone) = (std::ptr::null_mut(), std::ptr::null_mut(), std::ptr::null_mut());
+            pg_sys::timestamp2tm(time.instant(0).0, no_offset, &mut fields, &mut fraction, no_name, no_zone);
+            pg_sys::DetermineTimeZoneOffset(&mut fields, self.0.as_ptr())
+        };
+        time.instant(-i64::from(seconds_west))
+    }
+}

@@ -1,0 +1,170 @@
+//! A tag's slot in shared memory.
+//!
+//! Slots are reused but never freed, and their cursors never go back. So a reference to one is
+//! always safe to use, and finds out under the lock whether the slot is still its tag's.
+
+use std::time::Instant;
+
+use arrayvec::ArrayString;
+use leaf_core::engine::{Cursor, Refills, Slot};
+use leaf_core::time::Timestamp;
+use pgrx::PgSqlErrorCode;
+
+use super::memory;
+use crate::pg::shmem::{Guard, Listener, Lock, MapKey, Shared, Signal};
+use crate::pg::xact::Failure;
+use crate::pg::{Oid, process, zone};
+
+/// One lifetime of one tag. A tag, extension or database that is made anew inherits nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SlotKey {
+    pub database: Oid,
+    pub table: Oid,
+    pub lifetime: i64,
+}
+
+impl SlotKey {
+    pub fn here(table: Oid, lifetime: i64) -> Self {
+        Self { database: process::database(), table, lifetime }
+    }
+
+    fn packed(self) -> MapKey {
+        [u64::from(self.database.to_u32()) << 32 | u64::from(self.table.to_u32()), self.lifetime.cast_unsigned()]
+    }
+
+    fn unpacked([oids, lifetime]: MapKey) -> Self {
+        Self { database: ((oids >> 32) as u32).into(), table: (oids as u32).into(), lifetime: lifetime.cast_signed() }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Cell {
+    cursor: Cursor,
+    pub(super) state: Lock<State>,
+    /// Broadcast when the worker has an answer for callers.
+    answered: Signal,
+}
+
+type Note = Option<(PgSqlErrorCode, ArrayString<500>)>;
+
+#[derive(Default)]
+pub struct State {
+    pub slot: Slot,
+    pub refills: Refills,
+    /// How many leases have ended well.
+    pub leases: u64,
+    pub since: Option<Timestamp>,
+    /// `None` while the slot is free.
+    pub(super) key: Option<SlotKey>,
+    pub(super) is_queued: bool,
+    /// The next slot in its database's queue, or in the free list.
+    pub(super) next: Option<Shared<Cell>>,
+    /// The latest failure. Few slots ever need room for one.
+    note: Option<Shared<Lock<Note>>>,
+}
+
+impl State {
+    pub fn failure(&self) -> Option<Failure> {
+        let (code, text) = (*self.note?.get().lock())?;
+        Some(Failure { code, text: text.to_string() })
+    }
+
+    pub fn fail(&mut self, failure: &Failure) {
+        self.refills.count_failure(Instant::now());
+        let mut text = ArrayString::new();
+        text.push_str(&failure.text[..failure.text.floor_char_boundary(text.capacity())]);
+        *self.note.get_or_insert_with(|| Shared::new(Lock::default())).get().lock() = Some((failure.code, text));
+    }
+
+    pub fn forget_failure(&mut self) {
+        if let Some(note) = self.note {
+            *note.get().lock() = None;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SlotRef {
+    pub key: SlotKey,
+    pub(super) at: Shared<Cell>,
+    cell: &'static Cell,
+}
+
+impl SlotRef {
+    pub(super) fn new(key: SlotKey, at: Shared<Cell>) -> Self {
+        Self { key, at, cell: at.get() }
+    }
+
+    /// The tag's slot, if the tag is in use.
+    pub fn find(key: SlotKey) -> Option<Self> {
+        Some(Self::new(key, memory().slots.get(key.packed())?))
+    }
+
+    /// The tag's slot, which is made if need be.
+    pub fn obtain(key: SlotKey) -> Self {
+        Self::find(key).unwrap_or_else(|| {
+            let mut registry = memory().root.registry.lock();
+            Self::find(key).unwrap_or_else(|| {
+                let slot = Self::new(key, *registry.free_slots.get_or_insert_with(|| Shared::new(Cell::default())));
+                // Those who find it in the map wait here until it is ready.
+                let mut state = slot.cell.state.lock();
+                memory().slots.insert(key.packed(), slot.at);
+                registry.free_slots = state.next;
+                state.forget_failure();
+                let (empty, since) = (state.slot.recycled(slot.cursor()), Some(zone::now()));
+                *state = State { slot: empty, since, key: Some(key), note: state.note, ..State::default() };
+                slot
+            })
+        })
+    }
+
+    /// Every slot whose key is `wanted`.
+    pub fn all(wanted: impl Fn(SlotKey) -> bool) -> Vec<Self> {
+        let entries = memory().slots.entries().into_iter().map(|(key, at)| (SlotKey::unpacked(key), at));
+        entries.filter(|&(key, _)| wanted(key)).map(|(key, at)| Self::new(key, at)).collect()
+    }
+
+    #[inline(always)]
+    pub fn cursor(&self) -> &'static Cursor {
+        &self.cell.cursor
+    }
+
+    /// Locks the slot, unless it has been freed since.
+    pub fn lock(&self) -> Option<Guard<'static, State>> {
+        Some(self.cell.state.lock()).filter(|state| state.key == Some(self.key))
+    }
+
+    /// Stops all drawing from the slot. The caller must hold the lock of the tag's row or table.
+    pub fn close(&self) {
+        if let Some(mut state) = self.lock() {
+            state.slot.close(self.cursor());
+        }
+    }
+
+    /// Changes the slot, and then wakes the callers who wait on it if `answer` says so.
+    pub fn answer(&self, answer: impl FnOnce(&mut State) -> bool) {
+        if self.lock().is_some_and(|mut state| answer(&mut state)) {
+            self.cell.answered.broadcast();
+        }
+    }
+
+    pub fn listen(&self) -> Listener {
+        self.cell.answered.listen()
+    }
+
+    /// Gives the slot's memory to the next tag that needs some, if it is `idle` and no queue or
+    /// transaction holds it. Returns whether it is gone.
+    pub fn free_if(&self, idle: impl FnOnce(&State) -> bool) -> bool {
+        let mut registry = memory().root.registry.lock();
+        let Some(mut state) = self.lock() else { return true };
+        if state.is_queued || state.slot.is_private() || !idle(&state) {
+            return false;
+        }
+        state.slot.close(self.cursor());
+        memory().slots.remove(self.key.packed());
+        (state.key, state.next) = (None, registry.free_slots.replace(self.at));
+        drop((state, registry));
+        self.cell.answered.broadcast();
+        true
+    }
+}

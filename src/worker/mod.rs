@@ -1,0 +1,81 @@
+//! A database's background worker.
+//!
+//! A reservation made in a caller's transaction would be undone by its rollback, while others went
+//! on drawing from the segment. So the worker commits reservations apart from any caller. It never
+//! waits for a lock, a standby or a coordinator: it notes a deadline and turns to the next tag.
+
+mod clock;
+mod lease;
+mod leases;
+mod refills;
+
+use std::time::{Duration, Instant};
+
+use self::clock::ClockWatch;
+use self::leases::Leases;
+use self::refills::Refills;
+use crate::pg::process::{self, WaitEvent, worker_function};
+use crate::pg::xact;
+use crate::session;
+use crate::shared::{self, Database, SlotRef};
+
+/// How often the worker looks at the clock, and for someone who needs it out of the database.
+const TICK: Duration = Duration::from_millis(250);
+/// How many idle workers stay on. They stay because parallel queries can take every free place.
+const RESIDENTS: usize = 4;
+
+worker_function!(leaf_worker_main = main);
+
+fn main(_argument: &str) {
+    process::defer_termination();
+    let database = session::database();
+    if !database.take_office() {
+        return;
+    }
+    let (mut refills, mut leases, mut clock) = (Refills::new(), Leases::default(), ClockWatch::new(database));
+    let mut next_tick = Instant::now() + TICK;
+
+    while process::keep_running() {
+        refills.accept(database.take_queue());
+        if refills.work(&mut leases, &mut clock).is_break() {
+            break;
+        }
+        leases.work(database);
+
+        if Instant::now() >= next_tick {
+            if process::database_is_wanted() {
+                break;
+            }
+            clock.look();
+            free_orphans();
+            process::flush_statistics();
+            next_tick = Instant::now() + TICK;
+        }
+
+        // A blocked tag is no reason to starve another database: its callers will ask again.
+        let can_pause = !refills.is_busy() && !leases.is_busy();
+        let is_spare = || refills.is_empty() && leases.is_empty() && Database::workers().len() > RESIDENTS;
+        if can_pause && (Database::take_starvation() || is_spare()) && database.resign() {
+            break;
+        }
+        let wake_at = [refills.next_due(), leases.next_due()].into_iter().flatten().fold(next_tick, Instant::min);
+        process::sleep(wake_at.saturating_duration_since(Instant::now()), WaitEvent::WorkerMain);
+    }
+}
+
+/// Frees the slots that dropped databases have left behind.
+fn free_orphans() {
+    if !shared::take_leftovers() {
+        return;
+    }
+    let orphans =
+        xact::run(|| xact::with_scratch_memory(|| SlotRef::all(|key| !process::database_exists(key.database))));
+    for slot in orphans.unwrap_or_default() {
+        slot.free_if(|_| true);
+    }
+}
+
+/// How long to wait after `failures` in a row. The jitter keeps shards from calling in step.
+fn backoff(first: Duration, longest: Duration, failures: u32) -> Duration {
+    first.saturating_mul(1 << failures.min(16)).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
