@@ -120,6 +120,14 @@ impl Db {
         pids[0] as i32
     }
 
+    /// The bytes of dynamic shared memory that this connection's backend has mapped.
+    pub fn shared_bytes(&self) -> u64 {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", self.pid)).expect("the backend runs");
+        let files =
+            maps.lines().filter_map(|line| line.split_whitespace().nth(5)).filter(|path| path.starts_with("/dev/shm/"));
+        files.filter_map(|path| std::fs::metadata(path).ok()).map(|file| file.len()).sum()
+    }
+
     /// Polls until another connection is in a wait of this type, such as `Lock` or `Extension`.
     #[track_caller]
     pub fn until_waiting(&mut self, pending: &Pending, wait_type: &str) {

@@ -9,10 +9,12 @@ mod client;
 mod installation;
 mod load;
 mod poll;
+mod program;
 mod server;
 
 pub use client::{Db, Pending};
 pub use installation::{Installation, output_of};
 pub use load::{Load, assert_distinct, assert_rising};
 pub use poll::{until, within};
+pub use program::Program;
 pub use server::{Config, Server, Stop, free_port, link};

@@ -18,14 +18,14 @@ pub type Spelling = ArrayString<{ MAX_LENGTH as usize + 1 }>;
 pub struct Code {
     length: u32,
     check_char: bool,
-    permutation: Permutation,
+    permutation: Permutation<0>,
 }
 
 impl Code {
     pub(super) fn new(spec: &Spec) -> Result<Self, Invalid> {
         let length = Invalid::unless_given("code_length", spec.code_length)?;
         let length = Invalid::unless_within("length", length, 4..=MAX_LENGTH)?;
-        let permutation = Permutation::new(spec.key.as_deref(), 32, length)?;
+        let permutation = Permutation::new(spec.key.as_deref(), 32, length as u8)?;
         Ok(Self { length, check_char: spec.check_char, permutation })
     }
 
@@ -39,7 +39,7 @@ impl Code {
 
     /// The code at `position`, unless it spells an offensive word and must be skipped.
     pub fn code(&self, position: Position) -> Option<Spelling> {
-        Some(self.spell(self.permutation.scramble(&[], position - 1))).filter(|code| !offensive::is_in(code))
+        Some(self.spell(self.permutation.scramble([], position - 1))).filter(|code| !offensive::is_in(code))
     }
 
     /// Reads a code in any case, with any spaces and hyphens. Returns it as it was issued, too.
@@ -56,7 +56,7 @@ impl Code {
             .get(..self.length as usize)?
             .iter()
             .try_fold(0, |number, character| Some(number << 5 | ALPHABET.binary_search(character).ok()? as u64))?;
-        (self.spell(number) == code).then(|| (self.permutation.unscramble(&[], number) + 1, code))
+        (self.spell(number) == code).then(|| (self.permutation.unscramble([], number) + 1, code))
     }
 
     /// The check character is the digits' polynomial over GF(32), evaluated at a primitive element.

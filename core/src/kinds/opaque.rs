@@ -6,13 +6,13 @@ use crate::engine::Position;
 
 pub struct Opaque {
     bits: u32,
-    permutation: Permutation,
+    permutation: Permutation<0>,
 }
 
 impl Opaque {
     pub(super) fn new(spec: &Spec) -> Result<Self, Invalid> {
         let bits = Invalid::unless_within("bits", Invalid::unless_given("bits", spec.bits)?, 20..=63)?;
-        Ok(Self { bits, permutation: Permutation::new(spec.key.as_deref(), 2, bits)? })
+        Ok(Self { bits, permutation: Permutation::new(spec.key.as_deref(), 2, bits as u8)? })
     }
 
     pub(super) const fn ceiling(&self) -> Position {
@@ -20,12 +20,12 @@ impl Opaque {
     }
 
     pub fn id(&self, position: Position) -> i64 {
-        avoiding_zero(position, |number| self.permutation.scramble(&[], number)).cast_signed()
+        avoiding_zero(position, |number| self.permutation.scramble([], number)).cast_signed()
     }
 
     pub fn read(&self, id: i64) -> Option<Position> {
         let id = u64::try_from(id).ok().filter(|id| (1..=self.ceiling()).contains(id))?;
-        Some(avoiding_zero(id, |number| self.permutation.unscramble(&[], number)))
+        Some(avoiding_zero(id, |number| self.permutation.unscramble([], number)))
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Template {
     /// How many positions a period has.
     size: u64,
     calendar: Option<Calendar>,
-    permutation: Option<Permutation>,
+    permutation: Option<Permutation<8>>,
 }
 
 impl Template {
@@ -53,7 +53,7 @@ impl Template {
             return Err(Invalid::new(format!("{{seq:{digits}}} is too short to scramble"))
                 .hint(format!("Use {{seq:{MIN_SCRAMBLED_DIGITS}}} or wider.")));
         }
-        let permutation = spec.scramble.then(|| Permutation::new(spec.key.as_deref(), 10, digits as u32));
+        let permutation = spec.scramble.then(|| Permutation::new(spec.key.as_deref(), 10, digits as u8));
         let calendar = calendar.map(|calendar| calendar.fitted(size)).transpose()?;
         Ok(Self { parts, digits, size, calendar, permutation: permutation.transpose()? })
     }
@@ -114,6 +114,6 @@ impl Template {
     /// The number that stands for `serial`. Each period has a shuffle of its own.
     #[inline]
     fn shown(&self, period: u64, serial: u64) -> u64 {
-        self.permutation.as_ref().map_or(serial, |shuffle| shuffle.scramble(&period.to_be_bytes(), serial))
+        self.permutation.as_ref().map_or(serial, |shuffle| shuffle.scramble(period.to_be_bytes(), serial))
     }
 }

@@ -48,8 +48,7 @@ impl Template {
             Some(calendar) => calendar.period_at(date.time()?).ok()?,
             None => 0,
         };
-        let serial =
-            self.permutation.as_ref().map_or(shown, |shuffle| shuffle.unscramble(&period.to_be_bytes(), shown));
+        let serial = self.permutation.as_ref().map_or(shown, |shuffle| shuffle.unscramble(period.to_be_bytes(), shown));
         reading.position = period * self.size + serial;
         (serial > 0 && scanner.next().is_none()).then_some(reading)
     }

@@ -1,7 +1,5 @@
 //! Many clients, and many tags.
 
-use std::fs;
-
 use leaf_id_tests::Db;
 
 use crate::measure::*;
@@ -31,14 +29,6 @@ pub fn clients() {
     }
 }
 
-/// The bytes of dynamic shared memory that a backend has mapped.
-fn shared_bytes(db: &Db) -> u64 {
-    let maps = fs::read_to_string(format!("/proc/{}/maps", db.pid)).expect("the backend runs");
-    let files =
-        maps.lines().filter_map(|line| line.split_whitespace().nth(5)).filter(|path| path.starts_with("/dev/shm/"));
-    files.filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
-}
-
 pub fn tags() {
     const ROWS: u64 = 500_000;
     heading(&[
@@ -60,9 +50,9 @@ pub fn tags() {
             .map(|make| each(&mut db, make));
         db.run("CHECKPOINT");
         let draws = ["leaf_next_id(name)", "nextval(name)"];
-        let before = shared_bytes(&db);
+        let before = db.shared_bytes();
         let first = draws.map(|draw| each(&mut db, &format!("PERFORM {}", draw.replace("name", "'t' || n"))));
-        let shared = (shared_bytes(&db) - before) / tags;
+        let shared = (db.shared_bytes() - before) / tags;
 
         db.run(&format!("CREATE TABLE names AS SELECT 't' || n::bigint * 7919 % {tags} + 1 AS name FROM generate_series(1, {ROWS}) n"));
         let by_row = race(draws, |draw| nanos_each(&mut db, &format!("SELECT count({draw}) FROM names"), ROWS));

@@ -1,0 +1,308 @@
+//! The slot and the planner, against a row that is only a few numbers.
+
+use std::time::{Duration, Instant};
+
+use leaf_core::engine::*;
+use proptest::prelude::*;
+
+use crate::seeded;
+
+const CALLER: Process = Process(1);
+const STEPS: Steps = Steps { min: 1000, max: 4_000_000 };
+
+/// One tag on one server.
+struct World {
+    slot: Slot,
+    cursor: Cursor,
+    window: Window,
+    bounds: Bounds,
+    steps: Steps,
+    reserved: Position,
+    version: i64,
+    skip: Option<u64>,
+    stock: Option<Stock>,
+    now: Instant,
+    pause: Duration,
+}
+
+impl World {
+    fn new(bounds: Bounds, steps: Steps) -> Self {
+        let (slot, cursor, window, skip, stock, pause) = Default::default();
+        Self { slot, cursor, window, bounds, steps, reserved: 0, version: 0, skip, stock, now: Instant::now(), pause }
+    }
+
+    fn mark(&self) -> Mark {
+        Mark { version: self.version, max_id: self.reserved as i64 }
+    }
+
+    fn record(&self) -> Record<'_> {
+        Record {
+            mark: self.mark(),
+            reserved: self.reserved,
+            steps: self.steps,
+            skip: self.skip,
+            stock: self.stock.as_ref(),
+        }
+    }
+
+    fn write(&mut self, reserved: Position) {
+        (self.reserved, self.version) = (reserved, self.version + 1);
+    }
+
+    fn refill(&mut self, needed: u64) -> Result<Plan, Shortage> {
+        let outlook = self.slot.outlook(&self.cursor, self.now);
+        let plan = plan(&outlook, &self.record(), &self.bounds, needed)?;
+        self.write(self.reserved.max(plan.segment.through));
+        self.skip = None;
+        self.slot.record(outlook.generation, &plan, self.mark());
+        assert!(self.slot.serve(&self.cursor, outlook.generation, &plan, None, self.now));
+        Ok(plan)
+    }
+
+    /// Draws as a backend does, with a worker that answers at once.
+    fn draw(&mut self, count: u64) -> Option<Position> {
+        let mut miss = Miss::default();
+        if count == 1 && self.bounds.rhythm == Rhythm::Free {
+            match self.cursor.draw(self.window) {
+                Ok(position) => return Some(position),
+                Err(missed) => miss = missed,
+            }
+        }
+        for _ in 0..1000 {
+            let want = Want { count, bounds: self.bounds, caller: CALLER, prefetch_at: 10, now: self.now };
+            match self.slot.take(&self.cursor, std::mem::take(&mut miss), &want) {
+                Ok(drawn) => {
+                    (self.window, self.pause) = (drawn.window, drawn.pause);
+                    if drawn.prefetch {
+                        self.refill(0).ok();
+                    }
+                    return Some(drawn.first);
+                }
+                Err(Lack::Exhausted) => return None,
+                Err(Lack::Dry) => match self.refill(count) {
+                    Err(Shortage::Exhausted(position)) => self.slot.exhaust(position),
+                    Err(Shortage::NoStock) => return None,
+                    Ok(_) => {}
+                },
+            }
+        }
+        panic!("the caller and the worker go round in circles");
+    }
+
+    fn crash(&mut self) {
+        (self.slot, self.cursor, self.window) = Default::default();
+    }
+
+    fn stop_cleanly(&mut self) {
+        let row = Record { mark: self.mark(), reserved: self.reserved, steps: self.steps, skip: None, stock: None };
+        let position = self.slot.hand_back(&self.cursor, &row, self.now);
+        self.write(position);
+        self.crash();
+    }
+}
+
+#[derive(Debug, Clone)]
+enum Event {
+    Draw(u64),
+    Range(u64),
+    Crash,
+    CleanStop,
+    RolledBackEdit,
+    Outsider(u64),
+    Copy(u64),
+}
+
+fn events() -> impl Strategy<Value = Vec<Event>> {
+    let event = prop_oneof![
+        4 => (1..300u64).prop_map(Event::Draw),
+        2 => (1..3000u64).prop_map(Event::Range),
+        1 => Just(Event::Crash),
+        1 => Just(Event::CleanStop),
+        1 => Just(Event::RolledBackEdit),
+        1 => (1..500u64).prop_map(Event::Outsider),
+        1 => (0..5000u64).prop_map(Event::Copy),
+    ];
+    prop::collection::vec(event, 1..40)
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    /// Half of the cases start within reach of the end of `bigint`.
+    #[test]
+    fn positions_only_rise_and_stay_reserved(
+        events in events(),
+        min in 1..2000u64,
+        start in prop_oneof![Just(0), (0..20_000u64).prop_map(|left| i64::MAX as u64 - left)],
+    ) {
+        let ceiling = i64::MAX as u64;
+        let mut world = World::new(Bounds::up_to(ceiling), Steps { min, max: min * 50 });
+        world.reserved = start;
+        let (mut last, mut may_skip) = (start, false);
+        for event in events {
+            let (calls, count) = match event {
+                Event::Draw(calls) => (calls, 1),
+                Event::Range(count) => (1, count),
+                other => {
+                    may_skip |= !matches!(other, Event::CleanStop | Event::RolledBackEdit);
+                    match other {
+                        Event::Crash => world.crash(),
+                        Event::CleanStop => world.stop_cleanly(),
+                        Event::Outsider(taken) => {
+                            world.slot.close(&world.cursor);
+                            last = (world.reserved + taken).min(ceiling);
+                            world.write(last);
+                        }
+                        Event::Copy(gap) => {
+                            world.crash();
+                            world.skip = Some(gap);
+                        }
+                        _ => world.slot.close(&world.cursor),
+                    }
+                    continue;
+                }
+            };
+            for _ in 0..calls {
+                let Some(first) = world.draw(count) else {
+                    prop_assert!(may_skip || ceiling - last < count, "gave up with room left");
+                    continue;
+                };
+                prop_assert!(first > last);
+                prop_assert!(may_skip || first == last + 1, "a gap from {last} to {first}");
+                (last, may_skip) = (first + count - 1, false);
+                prop_assert!(last <= world.reserved && world.reserved <= ceiling);
+            }
+        }
+    }
+
+    #[test]
+    fn a_periodic_tag_never_repeats_or_spills_whatever_the_clock_does(
+        moves in prop::collection::vec((0..6u64, any::<bool>(), 0..120u64, 0..8u8), 1..30),
+    ) {
+        const SIZE: u64 = 99;
+        let mut world = World::new(Bounds::up_to(0), Steps { min: 1, max: 1000 });
+        let (mut last, mut latest_period) = (0, 0);
+        for (period, is_ending, calls, mishap) in moves {
+            let floor = period * SIZE + 1;
+            let horizon = if is_ending { floor + SIZE } else { 0 };
+            world.bounds = Bounds { floor, carry: 0, horizon, ceiling: 1000 * SIZE, rhythm: Rhythm::Periodic { size: SIZE } };
+            latest_period = latest_period.max(period + u64::from(is_ending));
+            match mishap {
+                0 => world.crash(),
+                1 => world.stop_cleanly(),
+                _ => {}
+            }
+            for position in (0..calls).filter_map(|_| world.draw(1)) {
+                prop_assert!(position > last && position >= floor);
+                prop_assert!(position <= (latest_period + 1) * SIZE);
+                last = position;
+            }
+        }
+    }
+}
+
+fn sizes(world: &mut World, draws_a_second: u64, seconds: u64) -> Vec<u64> {
+    let mut sizes = Vec::new();
+    for _ in 0..seconds * 10 {
+        world.now += Duration::from_millis(100);
+        world.draw(draws_a_second / 10).unwrap();
+        sizes.extend(world.slot.step());
+    }
+    sizes.dedup();
+    sizes
+}
+
+#[test]
+fn the_step_grows_eightfold_settles_at_a_minute_and_shrinks_by_halves() {
+    let mut world = World::new(Bounds::up_to(1 << 60), STEPS);
+    let growing = sizes(&mut world, 5000, 200);
+    assert_eq!(growing[..3], [8000, 64_000, 300_000]);
+    assert!((290_000..=310_000).contains(growing.last().unwrap()), "{growing:?}");
+
+    let shrinking = sizes(&mut world, 10, 100_000);
+    assert!(shrinking.windows(2).all(|pair| pair[1] >= pair[0] / 2), "{shrinking:?}");
+    assert_eq!(shrinking.last(), Some(&1000));
+}
+
+#[test]
+fn a_bounded_tag_takes_a_hundredth_of_its_room_unless_its_step_is_larger() {
+    let mut world = World::new(Bounds::up_to(1_000_000), STEPS);
+    assert!(sizes(&mut world, 5000, 60).iter().all(|&size| size <= 10_000));
+    let mut world = World::new(Bounds::up_to(1_000_000), Steps { min: 50_000, ..STEPS });
+    assert_eq!(sizes(&mut world, 5000, 60), [50_000]);
+}
+
+#[test]
+fn a_copy_skips_its_gap_or_a_tenth_of_its_room_from_the_floor() {
+    let first_on_copy = |bounds| {
+        let mut world = World::new(bounds, STEPS);
+        (world.reserved, world.skip) = (100, Some(10_000_000));
+        world.draw(1).unwrap()
+    };
+    assert_eq!(first_on_copy(Bounds::up_to(1 << 60)), 10_000_101);
+    assert_eq!(first_on_copy(Bounds::up_to(10_100)), 1101);
+    let later = Bounds { floor: 50_001, ..Bounds::up_to(1 << 60) };
+    assert_eq!(first_on_copy(Bounds { rhythm: Rhythm::Periodic { size: 10_000 }, ..later }), 51_001);
+    assert_eq!(first_on_copy(Bounds { rhythm: Rhythm::Paced { per_second: 100 }, ..later }), 51_001);
+}
+
+#[test]
+fn a_burst_runs_five_seconds_ahead_and_is_then_paced_even_if_the_clock_stands_still() {
+    let mut world =
+        World::new(Bounds { floor: 1001, rhythm: Rhythm::Paced { per_second: 100 }, ..Bounds::up_to(1 << 60) }, STEPS);
+    let pause_after =
+        |world: &mut World, draws| (0..draws).map(|_| world.draw(1).map(|_| world.pause)).last().flatten().unwrap();
+    assert_eq!(pause_after(&mut world, 500), Duration::ZERO);
+    assert_eq!(pause_after(&mut world, 100), Duration::from_secs(1));
+    world.now += Duration::from_secs(3);
+    assert_eq!(pause_after(&mut world, 200), Duration::ZERO);
+
+    // A day of rest earns no more than the same five seconds.
+    world.now += Duration::from_secs(86_400);
+    assert_eq!(pause_after(&mut world, 501), Duration::ZERO);
+    assert!(pause_after(&mut world, 1) > Duration::ZERO);
+}
+
+#[test]
+fn a_shard_draws_its_blocks_and_nothing_between_them_across_clean_stops() {
+    let mut world = World::new(Bounds::up_to(1 << 60), Steps { min: 7, max: 7 });
+    world.stock = Some(Stock(vec![Segment { after: 100, through: 120 }, Segment { after: 500, through: 510 }]));
+    let drawn: Vec<Position> = std::iter::from_fn(|| {
+        world.stop_cleanly();
+        world.draw(1)
+    })
+    .collect();
+    assert_eq!(drawn, (101..=120).chain(501..=510).collect::<Vec<_>>());
+}
+
+#[test]
+fn stock_refuses_a_block_that_overlaps_its_past() {
+    let mut stock = Stock(vec![Segment { after: 100, through: 200 }]);
+    assert!(!stock.add(Segment { after: 199, through: 300 }, 0));
+    assert!(!stock.add(Segment { after: 200, through: 300 }, 201));
+    assert!(stock.add(Segment { after: 200, through: 300 }, 150));
+    assert_eq!((stock.remaining(150), stock.is_low(249), stock.is_low(250)), (150, false, true));
+}
+
+#[test]
+fn a_rolled_back_private_reservation_is_not_mistaken_for_an_outsiders() {
+    let mut world = World::new(Bounds::up_to(1 << 60), STEPS);
+    let outlook = world.slot.private_outlook(&world.cursor, CALLER, world.now);
+    let plan = plan(&outlook, &world.record(), &world.bounds, 1).unwrap();
+    world.write(plan.segment.through);
+    world.slot.record(outlook.generation, &plan, world.mark());
+    world.slot.release(&world.cursor, CALLER, false);
+    // The outsider's `max_id + step` leaves the row exactly as the rolled-back write had.
+    assert_eq!(world.draw(1), Some(1001));
+}
+
+#[test]
+fn the_percentile_is_of_the_latest_hundred_refills() {
+    let (mut refills, start) = (Refills::default(), Instant::now());
+    assert_eq!(refills.p99(), None);
+    for millis in [900, 900].into_iter().chain(1..=100) {
+        refills.ask(1, None, &mut None, start);
+        refills.count_served(start + Duration::from_millis(millis));
+    }
+    assert_eq!(refills.p99().map(|p99| p99.as_millis()), Some(99));
+}

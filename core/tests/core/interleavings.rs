@@ -1,0 +1,163 @@
+//! Loom runs the slot's real code through every interleaving of two callers and a third process.
+
+use std::time::Instant;
+
+use leaf_core::engine::*;
+use loom::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use loom::sync::{Arc, Mutex};
+use loom::thread;
+
+#[derive(Default)]
+struct Modelled(AtomicU64);
+
+impl Word for Modelled {
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    fn add(&self, n: u64) -> u64 {
+        self.0.fetch_add(n, Relaxed)
+    }
+
+    fn update(&self, change: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
+        self.0.fetch_update(Relaxed, Relaxed, change).ok()
+    }
+}
+
+#[derive(Default)]
+struct Tag {
+    cursor: Cursor<Modelled>,
+    slot: Mutex<Slot>,
+    /// `(version, max_id)`, behind the row's lock.
+    row: Mutex<(i64, i64)>,
+}
+
+const BOUNDS: Bounds = Bounds::up_to(1000);
+
+fn record((version, max_id): (i64, i64)) -> Record<'static> {
+    Record {
+        mark: Mark { version, max_id },
+        reserved: max_id as u64,
+        steps: Steps { min: 3, max: 3 },
+        skip: None,
+        stock: None,
+    }
+}
+
+impl Tag {
+    /// As the worker does it: the row's lock is gone before the segment is served.
+    fn refill(&self) {
+        let mut row = self.row.lock().unwrap();
+        let outlook = self.slot.lock().unwrap().outlook(&self.cursor, Instant::now());
+        let plan = plan(&outlook, &record(*row), &BOUNDS, 1).unwrap();
+        *row = (row.0 + 1, row.1.max(plan.segment.through as i64));
+        let mark = record(*row).mark;
+        drop(row);
+        let mut slot = self.slot.lock().unwrap();
+        slot.record(outlook.generation, &plan, mark);
+        slot.serve(&self.cursor, outlook.generation, &plan, None, Instant::now());
+    }
+
+    fn hand_back(&self) {
+        let mut row = self.row.lock().unwrap();
+        let position = self.slot.lock().unwrap().hand_back(&self.cursor, &record(*row), Instant::now());
+        *row = (row.0 + 1, position as i64);
+    }
+
+    /// Takes two values as an outside allocator does.
+    fn take_outside(&self) -> Vec<Position> {
+        let mut row = self.row.lock().unwrap();
+        self.slot.lock().unwrap().close(&self.cursor);
+        *row = (row.0 + 1, row.1 + 2);
+        vec![row.1 as u64 - 1, row.1 as u64]
+    }
+
+    /// One call. It gives up where a real one would wait.
+    fn draw(&self, window: &mut Window, floor: Position) -> Option<Position> {
+        let bounds = Bounds { floor, ..BOUNDS };
+        let tried = if floor > 1 { self.cursor.draw_within(*window, &bounds, 1) } else { self.cursor.draw(*window) };
+        tried.map(Some).unwrap_or_else(|miss| {
+            let want = Want { count: 1, bounds, caller: Process(1), prefetch_at: 100, now: Instant::now() };
+            let drawn = self.slot.lock().unwrap().take(&self.cursor, miss, &want).ok()?;
+            *window = drawn.window;
+            Some(drawn.first)
+        })
+    }
+}
+
+/// Two callers draw twice each from warm windows, one above `floor`, while `third` runs. Nothing may
+/// repeat, each caller's values must rise, and in the end `max_id` must cover them all.
+fn check(floor: Position, third: fn(&Tag) -> Vec<Position>) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        let tag = Arc::new(Tag::default());
+        tag.refill();
+        tag.refill();
+        let mut window = Window::default();
+        let mut all = vec![tag.draw(&mut window, 1).unwrap()];
+
+        let callers = [1, floor].map(|floor| {
+            let tag = tag.clone();
+            thread::spawn(move || (0..2).filter_map(|_| tag.draw(&mut window, floor)).collect::<Vec<_>>())
+        });
+        all.extend(third(&tag));
+        for drawn in callers.map(|caller| caller.join().unwrap()) {
+            assert!(drawn.is_sorted());
+            all.extend(drawn);
+        }
+
+        // A call that starts now, with the oldest window there is, comes after all of those.
+        tag.refill();
+        let latest = tag.draw(&mut window, 1).unwrap();
+        assert!(all.iter().all(|&position| position < latest), "{latest} after {all:?}");
+        tag.hand_back();
+        assert_eq!(tag.row.lock().unwrap().1 as u64, latest);
+        all.sort_unstable();
+        assert!(all.windows(2).all(|pair| pair[0] != pair[1]), "{all:?}");
+    });
+}
+
+#[test]
+fn switching_segments_while_the_worker_refills() {
+    check(1, |tag| {
+        tag.refill();
+        Vec::new()
+    });
+}
+
+#[test]
+fn handing_back_and_reopening() {
+    check(1, |tag| {
+        tag.hand_back();
+        tag.refill();
+        Vec::new()
+    });
+}
+
+#[test]
+fn closing_for_an_outside_allocator() {
+    check(1, Tag::take_outside);
+}
+
+#[test]
+fn jumping_to_a_floor_while_the_slot_is_handed_back() {
+    check(3, |tag| {
+        tag.hand_back();
+        Vec::new()
+    });
+}
+
+#[test]
+fn an_edit_between_the_workers_commit_and_its_serving_voids_the_segment() {
+    loom::model(|| {
+        let tag = Arc::new(Tag::default());
+        let worker = thread::spawn({
+            let tag = tag.clone();
+            move || tag.refill()
+        });
+        let outside = tag.take_outside();
+        worker.join().unwrap();
+        assert!(tag.draw(&mut Window::default(), 1).is_none_or(|position| position > outside[1]));
+    });
+}

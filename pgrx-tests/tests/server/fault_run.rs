@@ -1,0 +1,8 @@
+//! The short form of `make soak`.
+
+use leaf_id_tests::faults::{self, Goal};
+
+#[test]
+fn no_fault_makes_any_server_repeat_a_value() {
+    println!("{}", faults::run(1, Goal { faults: 60, values: 1_000_000 }));
+}

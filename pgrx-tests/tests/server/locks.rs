@@ -1,0 +1,119 @@
+//! Locks that get in the worker's way.
+
+use leaf_id_tests::*;
+
+use crate::{NEXT, TAG, assert_says};
+
+const HOLD: &str = "BEGIN; SELECT FROM id_segment WHERE biz_tag = 't' FOR UPDATE";
+
+#[test]
+fn a_held_row_makes_no_caller_wait_at_100000_draws_a_second() {
+    let (server, mut db) = Server::with(TAG);
+    let load = Load::start(
+        server.connections(1),
+        "SELECT count(leaf_next_id('t')), pg_sleep(0.01) FROM generate_series(1, 1100)",
+    );
+    db.until("SELECT effective_step >= 512000 FROM leaf_status");
+    let stalls = db.status("t", "stalls");
+    for statements in [20, 200] {
+        db.run(HOLD);
+        load.advance(statements);
+        db.run("COMMIT");
+    }
+    load.finish();
+    assert_eq!(db.status("t", "stalls"), stalls);
+}
+
+#[test]
+fn two_connections_stay_in_order_while_the_refill_is_delayed() {
+    let (server, mut holder) = Server::with("SELECT leaf_create_tag('t', step => 10, max_step => 10)");
+    let (mut a, mut b) = (server.connect(), server.connect());
+    let mut drawn = vec![a.next("t")];
+    holder.until("SELECT standby_remaining = 10 FROM leaf_status");
+    holder.run(HOLD);
+    drawn.extend((0..19).map(|turn| if turn % 2 == 0 { b.next("t") } else { a.next("t") }));
+    let waiting = a.start(NEXT);
+    holder.until_waiting(&waiting, "Lock");
+    holder.run("COMMIT");
+    drawn.extend([waiting.rows()[0].parse().unwrap(), b.next("t")]);
+    assert!(drawn.into_iter().eq(1..=22));
+}
+
+#[test]
+fn every_wait_for_a_lock_can_be_ended() {
+    let (server, mut holder) = Server::with(TAG);
+    for (lock, cause) in [
+        (HOLD, "its row"),
+        ("BEGIN; LOCK id_segment IN SHARE MODE", "lock on id_segment"),
+        ("BEGIN; LOCK id_segment", "lock on id_segment"),
+    ] {
+        holder.run(lock);
+        let mut db = server.connect();
+        assert_says(&within(10, || db.fails("55P03", &format!("SET leaf_id.wait_timeout = '500ms'; {NEXT}"))), cause);
+        db.run("SET statement_timeout = '200ms'");
+        within(10, || db.fails("57014", NEXT));
+        db.run("RESET statement_timeout");
+        let waiting = db.start(NEXT);
+        holder.until_waiting(&waiting, "Lock");
+        holder.run(&format!("SELECT pg_cancel_backend({})", waiting.pid));
+        waiting.fails("57014");
+        holder.run("ROLLBACK");
+    }
+    assert_eq!(holder.int(NEXT), 1);
+}
+
+#[test]
+fn one_blocked_tag_delays_no_other() {
+    let (server, mut db) =
+        Server::with("SELECT leaf_create_tag('t'), leaf_create_tag('free', step => 10, max_step => 10)");
+    let mut holder = server.connect();
+    holder.run(HOLD);
+    let waiting = server.connect().start(NEXT);
+    db.until_waiting(&waiting, "Lock");
+    assert!(db.draw("free", 1000).into_iter().eq(1..=1000));
+    assert!(!waiting.is_done());
+    holder.run("COMMIT");
+    assert_eq!(waiting.rows(), ["1"]);
+}
+
+#[test]
+fn a_lock_cycle_through_the_worker_is_a_deadlock() {
+    let (server, mut holder) =
+        Config::test().set("deadlock_timeout = 200ms").start().and("SELECT leaf_create_tag('t'); CREATE TABLE o ()");
+    let mut drawer = server.connect();
+    drawer.run("BEGIN; LOCK o");
+    holder.run(HOLD);
+    let waiting = [drawer.start(NEXT), holder.start("LOCK o")];
+    let codes =
+        waiting.map(|pending| pending.outcome().0.err().and_then(|error| Some(error.code()?.code().to_owned())));
+    assert_eq!(codes.into_iter().flatten().collect::<Vec<_>>(), ["40P01"]);
+}
+
+#[test]
+fn a_transaction_that_has_drawn_does_not_hold_up_vacuum_full() {
+    let (server, mut db) = Server::with("SELECT leaf_create_tag('t', step => 10, max_step => 10)");
+    db.run("BEGIN");
+    assert_eq!(db.next("t"), 1);
+    within(10, || server.connect().run("VACUUM FULL id_segment"));
+    assert!(db.draw("t", 100).into_iter().eq(2..=101));
+}
+
+#[test]
+fn a_cycle_through_a_queued_vacuum_full_is_a_deadlock_too() {
+    let (server, mut db) = Config::test().set("deadlock_timeout = 200ms").start().and(TAG);
+    db.run("BEGIN; SELECT FROM id_segment");
+    let vacuum = server.connect().start("VACUUM FULL id_segment");
+    db.until_waiting(&vacuum, "Lock");
+    within(10, || db.fails("40P01", NEXT));
+    db.run("ROLLBACK");
+    vacuum.rows();
+    assert_eq!(db.next("t"), 1);
+}
+
+#[test]
+fn a_foreign_key_to_the_table_blocks_nothing() {
+    let (server, mut db) =
+        Server::with("SELECT leaf_create_tag('t'); CREATE TABLE uses (tag text REFERENCES id_segment)");
+    db.run("BEGIN; INSERT INTO uses VALUES ('t')");
+    assert_eq!(server.connect().next("t"), 1);
+}
