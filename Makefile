@@ -76,7 +76,7 @@ soak: sandbox
 
 fuzz:
 	@cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz
-	cd core && for target in template decode; do cargo fuzz run --sanitizer none $$target -- -max_total_time=60 || exit; done
+	cd core && for target in template decode; do cargo fuzz run --sanitizer none $$target -- -dict=fuzz/template.dict -max_total_time=60 || exit; done
 
 bench: sandbox
 	$(RUN) bench -- $(ONLY)

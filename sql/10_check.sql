@@ -1,6 +1,6 @@
 CREATE FUNCTION _leaf_clock_stepped_back() RETURNS boolean
     STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_clock_stepped_back_wrapper';
-COMMENT ON FUNCTION _leaf_clock_stepped_back IS 'whether the worker saw the clock step back in the last 15 minutes';
+COMMENT ON FUNCTION _leaf_clock_stepped_back IS 'whether a caller saw the clock step back in the last 15 minutes';
 
 CREATE FUNCTION _leaf_worker_was_refused() RETURNS boolean
     STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_worker_was_refused_wrapper';

@@ -7,6 +7,7 @@ use pgrx::PgSqlErrorCode as Code;
 use pgrx::pg_sys::panic::ErrorReport;
 
 use crate::pg::role::{self, Role};
+use crate::pg::value;
 use crate::pg::xact::Failure;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -101,16 +102,16 @@ pub fn identifier(name: &str) -> String {
 
 impl Error {
     fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new(ErrorReport::new(code, message.into(), "leaf_id")))
+        Self(Box::new(ErrorReport::new(code, value::printable(message.into()), "leaf_id")))
     }
 
     fn detail(self, detail: impl Into<String>) -> Self {
-        Self(Box::new(self.0.set_detail(detail)))
+        Self(Box::new(self.0.set_detail(value::printable(detail.into()))))
     }
 
     fn hint(self, hint: impl Into<Option<String>>) -> Self {
         match hint.into() {
-            Some(hint) => Self(Box::new(self.0.set_hint(hint))),
+            Some(hint) => Self(Box::new(self.0.set_hint(value::printable(hint)))),
             None => self,
         }
     }

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use leaf_core::engine::{self, Generation, Mark, Node, Outlook, Plan, Shortage};
+use leaf_core::engine::{self, Generation, Mark, Need, Node, Outlook, Plan, Shortage};
 
 use crate::catalog::{self, Locked, Tag};
 use crate::error::Result;
@@ -59,11 +59,11 @@ impl Reserved {
     }
 }
 
-/// Reserves the tag's next segment, with `needed` positions for callers who draw as `node`.
-pub fn reserve(mut locked: Locked, outlook: &Outlook, needed: u64, node: Option<Node>) -> Result<Reserved> {
+/// Reserves the tag's next segment.
+pub fn reserve(mut locked: Locked, outlook: &Outlook, need: Need) -> Result<Reserved> {
     let stamp = Some(catalog::stamp(locked.table()));
     let tag = &mut locked.tag;
-    let bounds = tag.bounds()?;
+    let bounds = tag.bounds_at(need.at)?;
     let is_copy = tag.row.stamp != stamp;
 
     // Two clones of a shard must share no lease.
@@ -72,7 +72,7 @@ pub fn reserve(mut locked: Locked, outlook: &Outlook, needed: u64, node: Option<
     if drops_leases {
         tag.row.leases = catalog::Leases::default();
     }
-    let planned = engine::plan(outlook, &tag.record(is_copy), &bounds, needed);
+    let planned = engine::plan(outlook, &tag.record(is_copy), &bounds, need.count);
     let usable = if tag.lacks_leased_node() { Err(Shortage::NoStock) } else { planned };
     if let Err(shortage) = usable
         && !drops_leases
@@ -93,7 +93,7 @@ pub fn reserve(mut locked: Locked, outlook: &Outlook, needed: u64, node: Option<
     }
     let leases = &mut tag.row.leases;
     leases.blocks.trim(outlook.last);
-    leases.used_nodes.extend(node.filter(|node| !leases.used_nodes.contains(node)));
+    leases.used_nodes.extend(need.node.filter(|node| !leases.used_nodes.contains(node)));
 
     let (mark, node) = (tag.mark(), tag.row.leases.node);
     let outcome = usable.map(|plan| Reservation { generation: outlook.generation, plan, mark, node });

@@ -1,4 +1,6 @@
-//! Two views of the wall clock. Both count from 2000-01-01, as PostgreSQL does.
+//! The wall clock. Times count from 2000-01-01, as in PostgreSQL.
+
+use std::time::Instant;
 
 use chrono::{DateTime, NaiveDateTime};
 
@@ -58,4 +60,37 @@ impl LocalTime {
 pub struct Moment {
     pub utc: Timestamp,
     pub local: LocalTime,
+}
+
+/// Tells when the wall clock has stepped back.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ClockWatch {
+    last_look: Option<(Timestamp, Instant)>,
+    stepped_at: Option<Instant>,
+}
+
+impl ClockWatch {
+    /// A smaller step passes for jitter.
+    const TOLERANCE_MS: i64 = 5;
+
+    /// Whether a clock that was expected to show at least `expected` has stepped back to `now`.
+    #[inline(always)]
+    pub const fn is_step(expected: Timestamp, now: Timestamp) -> bool {
+        expected.0.saturating_sub(now.0) > Self::TOLERANCE_MS * 1000
+    }
+
+    /// By how many milliseconds the clock has stepped back since the last look or, if this is the
+    /// first, since it showed `earlier`.
+    pub fn look(&mut self, read: impl FnOnce() -> Timestamp, earlier: Option<Timestamp>) -> Option<i64> {
+        // In this order, a delay between two readings looks like a step forward, never back.
+        let expected = self.last_look.map(|(wall, at)| Timestamp(wall.0 + at.elapsed().as_micros() as i64));
+        let &mut (now, at) = self.last_look.insert((read(), Instant::now()));
+        let expected = expected.or(earlier).filter(|&expected| Self::is_step(expected, now))?;
+        self.stepped_at = Some(at);
+        Some(expected.millis_since(now))
+    }
+
+    pub const fn stepped_at(&self) -> Option<Instant> {
+        self.stepped_at
+    }
 }

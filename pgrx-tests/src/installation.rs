@@ -63,7 +63,8 @@ impl Installation {
 
     /// Makes a new cluster, with a system identifier of its own.
     pub fn initdb(&self, data: &Path) {
-        let options = ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
+        let options =
+            ["--no-sync", "--data-checksums", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
         output_of(self.command("initdb").args(options).arg(data));
     }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 use leaf_core::Invalid;
 use leaf_core::engine::{Bounds, Miss, Node, Position, Window};
 use leaf_core::kinds::{Draft, Layout};
+use leaf_core::time::{ClockWatch, Timestamp};
 
 use crate::catalog::{Tag, Tags, grants};
 use crate::error::{Delay, OfTag, Problem, Result};
@@ -25,13 +26,15 @@ pub struct Demand {
     pub batch: u64,
     /// Whether the positions are for a shard, which shows them with a node number of its own.
     pub is_leased: bool,
+    /// The highest position that the caller has a use for.
+    pub ceiling: Position,
 }
 
 impl Demand {
     pub const ONE: Self = Self::consecutive(1);
 
     pub const fn consecutive(count: u64) -> Self {
-        Self { count, batch: count, is_leased: false }
+        Self { count, batch: count, is_leased: false, ceiling: Position::MAX }
     }
 
     pub const fn leased(count: u64) -> Self {
@@ -63,6 +66,8 @@ pub struct Handle {
     /// The last position drawn through this handle.
     pub(super) last: Position,
     pub(super) node: Node,
+    /// The clock at the last draw, if the tag follows it.
+    pub(super) drawn_at: Timestamp,
     pub last_id: Option<i64>,
     pub tag: Tag,
     /// A dated template's bounds, and the Unix second that they hold for.
@@ -93,7 +98,23 @@ impl Handle {
         let (key, tag, claim) = deadline::until(by, || xact::with_scratch_memory(read))
             .map_err(|Expired| Problem::NoSegment(Delay::TableLocked).of(name))??;
         let (window, slot, last_id, second, draft) = Default::default();
-        Ok((Self { checked, catalog, key, slot, window, last: 0, node: 0, last_id, tag, second, draft }, claim))
+        Ok((
+            Self {
+                checked,
+                catalog,
+                key,
+                slot,
+                window,
+                last: 0,
+                node: 0,
+                drawn_at: Timestamp(0),
+                last_id,
+                tag,
+                second,
+                draft,
+            },
+            claim,
+        ))
     }
 
     #[inline(always)]
@@ -119,6 +140,17 @@ impl Handle {
     #[inline(always)]
     fn count(&self) -> std::result::Result<Position, Miss> {
         self.slot.as_ref().ok_or_else(Miss::default)?.cursor().draw(self.window)
+    }
+
+    /// Reads the clock. If it has stepped back, the draw goes the slow way, which reports that.
+    #[inline(always)]
+    fn now(&mut self) -> std::result::Result<Timestamp, Miss> {
+        let now = zone::now();
+        if ClockWatch::is_step(std::mem::replace(&mut self.drawn_at, now), now) {
+            Err(Miss::default())
+        } else {
+            Ok(now)
+        }
     }
 
     /// Draws from the window, at or above the floor.
@@ -149,7 +181,7 @@ impl Handle {
     fn try_next_other_id(&mut self) -> std::result::Result<i64, Miss> {
         match &self.tag.layout {
             &Layout::Snowflake(snowflake) => {
-                let bounds = snowflake.bounds(zone::now()).map_err(|_| Miss::default())?;
+                let bounds = snowflake.bounds(self.now()?).map_err(|_| Miss::default())?;
                 Ok(snowflake.id(self.count_within(&bounds)?, self.node))
             }
             Layout::Opaque(opaque) => Ok(opaque.id(self.count()?)),
@@ -194,7 +226,7 @@ impl Handle {
         if !self.tag.layout.follows_clock() {
             return self.count();
         }
-        let now = zone::now();
+        let now = self.now()?;
         let bounds = match self.second {
             Some((second, bounds)) if second == now.unix_second() => bounds,
             _ => {

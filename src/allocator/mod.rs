@@ -3,7 +3,9 @@
 //! Each backend keeps a [`Handle`] for every tag that it has used, and each call site remembers the
 //! one that it used last. While a handle is current and its window lasts, a draw is one atomic add.
 
+mod clock;
 mod handle;
+mod take;
 mod wait;
 
 use std::cell::RefMut;

@@ -79,12 +79,12 @@ fn next_range(call: &Call<Entry>) -> Result<Option<Datum>> {
             _ => Ok(()),
         }
     };
-    let first = handle.draw(Miss::default(), Demand::consecutive(size), admit)?;
-    let [first, last] = [first, first + size - 1].map(|position| handle.tag.layout.max_id_through(position));
     // A range's end is exclusive, so none can hold the very last bigint.
-    let end = last.checked_add(1).ok_or_else(|| handle.tag.error(Problem::Exhausted(crate::error::Room::Width)))?;
+    let demand = Demand { ceiling: handle.tag.layout.position_of(i64::MAX - 1), ..Demand::consecutive(size) };
+    let first = handle.draw(Miss::default(), demand, admit)?;
+    let [first, last] = [first, first + size - 1].map(|position| handle.tag.layout.max_id_through(position));
     handle.last_id = Some(last);
-    Ok(value::int8range(first, end).into_datum())
+    Ok(value::int8range(first, last.saturating_add(1)).into_datum())
 }
 
 fn next_no(call: &Call<Entry>) -> Result<Option<Datum>> {

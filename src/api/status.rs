@@ -91,7 +91,7 @@ fn state(call: &Call) -> Result<Option<Datum>> {
 
 #[pg_extern]
 fn leaf_clock_stepped_back() -> bool {
-    session::database().clock_stepped_at().is_some_and(|at| at.elapsed() < CLOCK_STEP_MEMORY)
+    session::database().with_clock(|clock| clock.stepped_at()).is_some_and(|at| at.elapsed() < CLOCK_STEP_MEMORY)
 }
 
 #[pg_extern]

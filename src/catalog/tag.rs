@@ -82,7 +82,11 @@ impl Tag {
     }
 
     pub fn bounds(&self) -> Result<Bounds> {
-        self.layout.bounds(self.moment(zone::now())).of(self.name())
+        self.bounds_at(zone::now())
+    }
+
+    pub fn bounds_at(&self, utc: Timestamp) -> Result<Bounds> {
+        self.layout.bounds(self.moment(utc)).of(self.name())
     }
 
     /// The last position that `max_id` covers.

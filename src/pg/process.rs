@@ -8,6 +8,7 @@ use leaf_core::engine::Process;
 use pgrx::bgworkers::{BackgroundWorkerBuilder, DynamicBackgroundWorker};
 use pgrx::pg_sys::{self, Oid};
 
+use super::table::{Key, Table};
 use super::value;
 
 unsafe extern "C-unwind" {
@@ -161,8 +162,7 @@ pub fn launch(kind: &str, function: &str, argument: &str) -> Option<DynamicBackg
         .ok()
 }
 
-/// Connects a new worker, and returns the argument that it was launched with. It has no role, so
-/// that `pg_signal_backend` can end it.
+/// Connects a new worker, and returns the argument that it was launched with.
 pub fn connect(database: pg_sys::Datum) -> &'static str {
     // SAFETY: this is the start-up sequence of a background worker, and `bgw_extra` is a C string.
     let argument = unsafe {
@@ -192,7 +192,23 @@ pub fn connect(database: pg_sys::Datum) -> &'static str {
             )
         };
     }
+    submit_to_owner();
     argument.to_str().unwrap_or_default()
+}
+
+/// Lets the database's owner and `pg_signal_backend` end this worker. Only a superuser may signal a
+/// process that has no role, which would also make the owner's DROP DATABASE ... WITH (FORCE) fail.
+/// The role gives the worker no rights: PostgreSQL consults this field only for signals and counts.
+fn submit_to_owner() {
+    let owner = super::xact::run(|| {
+        let databases = Table::read(pg_sys::DatabaseRelationId)?;
+        let row = databases.find(Key::Oid(pg_sys::Anum_pg_database_oid as i16, database()))?;
+        let owner = row.columns().skip(pg_sys::Anum_pg_database_datdba as usize - 1).read::<Oid>();
+        // SAFETY: any OID is a valid argument.
+        owner.filter(|&owner| !unsafe { pg_sys::superuser_arg(owner) })
+    });
+    // SAFETY: a process sets this field of its own PGPROC without a lock.
+    unsafe { (*pg_sys::MyProc).roleId = owner.ok().flatten().unwrap_or(pg_sys::ROLE_PG_SIGNAL_BACKEND.into()) }
 }
 
 /// From now on, SIGTERM only makes [`keep_running`] false.

@@ -31,6 +31,7 @@ pub enum Key<'a> {
     Text(i16, &'a [u8]),
     Bigint(i16, i64),
     Name(i16, &'a CStr),
+    Oid(i16, Oid),
 }
 
 pub struct Table {
@@ -122,6 +123,7 @@ impl Table {
         let key = key.map(|key| match key {
             Key::Text(column, text) => (column, pg_sys::F_TEXTEQ, value::text_datum(&[text])),
             Key::Bigint(column, number) => (column, pg_sys::F_INT8EQ, number.into()),
+            Key::Oid(column, oid) => (column, pg_sys::F_OIDEQ, oid.into()),
             Key::Name(column, name) => (column, pg_sys::F_NAMEEQ, Datum::from(name.as_ptr())),
         });
         let index = key.and_then(|(column, ..)| self.index_on(column));

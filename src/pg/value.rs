@@ -49,6 +49,17 @@ pub fn encode(utf8: &[u8]) -> Cow<'_, [u8]> {
     convert(utf8, pg_sys::pg_any_to_server)
 }
 
+/// A message that is valid in the database's encoding. pgrx can only pass UTF-8 on, so in any other
+/// database what is not ASCII is escaped.
+pub fn printable(message: String) -> String {
+    if GetDatabaseEncoding() == UTF8 {
+        return message;
+    }
+    let escape =
+        |character: char| if character.is_ascii() { character.into() } else { character.escape_unicode().to_string() };
+    message.chars().map(escape).collect()
+}
+
 /// In the database's encoding. Text from SQL holds no NUL.
 pub fn c_string(text: &str) -> CString {
     CString::new(encode(text.as_bytes())).unwrap_or_default()

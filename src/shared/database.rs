@@ -4,6 +4,7 @@ use std::iter;
 use std::time::{Duration, Instant};
 
 use leaf_core::engine::Process;
+use leaf_core::time::ClockWatch;
 use pgrx::bgworkers::DynamicBackgroundWorker;
 
 use super::slot::{Cell, SlotRef};
@@ -36,7 +37,7 @@ struct State {
     staying: u32,
     worker: Worker,
     queue: Option<Shared<Cell>>,
-    clock_stepped_at: Option<Instant>,
+    clock: ClockWatch,
 }
 
 pub(super) struct Entry {
@@ -123,16 +124,19 @@ impl Database {
         }
     }
 
-    /// Wakes the worker, or starts one.
-    pub fn summon(self) -> Summons {
+    /// Puts a slot in the worker's queue, and wakes or starts the worker.
+    pub fn request(self, slot: SlotRef) -> Summons {
+        self.enqueue(slot);
+        self.nudge();
+        self.ensure_worker()
+    }
+
+    /// Starts the worker, unless there is one.
+    pub fn ensure_worker(self) -> Summons {
         let mut state = self.0.state.lock();
         match state.worker {
             Worker::Starting(since) if since.elapsed() < START_TIME => return Summons::Heard,
-            Worker::Running(worker) => {
-                drop(state);
-                process::wake(worker);
-                return Summons::Heard;
-            }
+            Worker::Running(_) => return Summons::Heard,
             Worker::Absent | Worker::Refused | Worker::Starting(_) => {}
         }
         let starting = Worker::Starting(Instant::now());
@@ -153,7 +157,7 @@ impl Database {
     pub fn launch(self, kind: &str, function: &str, argument: &str) -> Option<DynamicBackgroundWorker> {
         let launched = process::launch(kind, function, argument);
         if launched.is_none() {
-            memory().root.registry.lock().starved_at = Some(Instant::now());
+            memory().root.registry.lock().starved = Some((process::database(), Instant::now()));
             Self::workers().into_iter().filter(|&worker| worker != process::me()).for_each(process::wake);
         }
         launched
@@ -167,9 +171,10 @@ impl Database {
         entries(&registry).filter_map(running).collect()
     }
 
-    /// Whether some database needs the room that an idle worker takes up. Only one worker hears so.
+    /// Whether another database needs the room that an idle worker takes up. Only one worker hears so.
     pub fn take_starvation() -> bool {
-        memory().root.registry.lock().starved_at.take().is_some_and(|at| at.elapsed() < STARVATION_TIME)
+        let starved = memory().root.registry.lock().starved.take_if(|(database, _)| *database != process::database());
+        starved.is_some_and(|(_, at)| at.elapsed() < STARVATION_TIME)
     }
 
     /// Makes this process the worker, unless there is one.
@@ -197,12 +202,7 @@ impl Database {
         self.0.state.lock().worker == Worker::Refused
     }
 
-    pub fn note_clock_step(self) {
-        self.0.state.lock().clock_stepped_at = Some(Instant::now());
-    }
-
-    /// When the wall clock was last seen to step back.
-    pub fn clock_stepped_at(self) -> Option<Instant> {
-        self.0.state.lock().clock_stepped_at
+    pub fn with_clock<T>(self, look: impl FnOnce(&mut ClockWatch) -> T) -> T {
+        look(&mut self.0.state.lock().clock)
     }
 }

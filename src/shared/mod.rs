@@ -6,7 +6,7 @@
 //! | Lock | Covers |
 //! | --- | --- |
 //! | the registry's | the list of databases, the list of free slots, changes to the map of slots |
-//! | a database's | its members, its worker, the head of its queue |
+//! | a database's | its members, its worker, the head of its queue, its watch on the clock |
 //! | a slot's | all of the slot but its cursor, which is atomic |
 //!
 //! They are taken in that order, and never two of a kind. A row's lock in `id_segment` comes before
@@ -24,6 +24,7 @@ use once_cell::sync::OnceCell;
 pub use self::database::{Database, Summons};
 pub use self::slot::{SlotKey, SlotRef, State};
 use crate::error::Error;
+use crate::pg::Oid;
 use crate::pg::shmem::{self, Lock, Map, Shared};
 
 /// Raise this with any change to a type in shared memory. The sizes catch a change that forgot to.
@@ -43,8 +44,8 @@ struct Root {
 struct Registry {
     databases: Option<Shared<database::Entry>>,
     free_slots: Option<Shared<slot::Cell>>,
-    /// When a database last asked for a worker and found no room for one.
-    starved_at: Option<Instant>,
+    /// The database that last asked for a worker and found no room for one, and when.
+    starved: Option<(Oid, Instant)>,
     /// Whether a database was left with slots that could not be handed back.
     has_leftovers: bool,
 }

@@ -4,14 +4,12 @@
 //! on drawing from the segment. So the worker commits reservations apart from any caller. It never
 //! waits for a lock, a standby or a coordinator: it notes a deadline and turns to the next tag.
 
-mod clock;
 mod lease;
 mod leases;
 mod refills;
 
 use std::time::{Duration, Instant};
 
-use self::clock::ClockWatch;
 use self::leases::Leases;
 use self::refills::Refills;
 use crate::pg::process::{self, WaitEvent, worker_function};
@@ -19,7 +17,7 @@ use crate::pg::xact;
 use crate::session;
 use crate::shared::{self, Database, SlotRef};
 
-/// How often the worker looks at the clock, and for someone who needs it out of the database.
+/// How often the worker looks for someone who needs it out of the database.
 const TICK: Duration = Duration::from_millis(250);
 /// How many idle workers stay on. They stay because parallel queries can take every free place.
 const RESIDENTS: usize = 4;
@@ -32,12 +30,12 @@ fn main(_argument: &str) {
     if !database.take_office() {
         return;
     }
-    let (mut refills, mut leases, mut clock) = (Refills::new(), Leases::default(), ClockWatch::new(database));
+    let (mut refills, mut leases) = (Refills::new(), Leases::default());
     let mut next_tick = Instant::now() + TICK;
 
     while process::keep_running() {
         refills.accept(database.take_queue());
-        if refills.work(&mut leases, &mut clock).is_break() {
+        if refills.work(&mut leases).is_break() {
             break;
         }
         leases.work(database);
@@ -46,7 +44,6 @@ fn main(_argument: &str) {
             if process::database_is_wanted() {
                 break;
             }
-            clock.look();
             free_orphans();
             process::flush_statistics();
             next_tick = Instant::now() + TICK;

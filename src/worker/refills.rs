@@ -7,7 +7,6 @@ use foldhash::HashMap;
 use leaf_core::engine::{Shortage, Trouble};
 
 use super::backoff;
-use super::clock::ClockWatch;
 use super::leases::Leases;
 use crate::catalog::Tags;
 use crate::error::Result;
@@ -88,7 +87,7 @@ impl Refills {
     }
 
     /// Does one transaction's worth of what is due. Breaks if a new worker must take over.
-    pub fn work(&mut self, leases: &mut Leases, clock: &mut ClockWatch) -> ControlFlow<()> {
+    pub fn work(&mut self, leases: &mut Leases) -> ControlFlow<()> {
         let batch = self.next_batch();
         if !batch.is_empty() {
             // ALTER DATABASE may have changed whether commits wait. Only a new connection can tell.
@@ -96,8 +95,7 @@ impl Refills {
                 return ControlFlow::Break(());
             }
             process::report_activity(Some("reserving segments"));
-            let visit_all =
-                || batch.iter().map(|job| visit(job.slot, clock).unwrap_or_else(|error| error.raise())).collect();
+            let visit_all = || batch.iter().map(|job| visit(job.slot).unwrap_or_else(|error| error.raise())).collect();
             match xact::run::<Vec<Visit>>(visit_all) {
                 Ok(visits) => batch.into_iter().zip(visits).for_each(|(job, visit)| self.conclude(job, visit, leases)),
                 Err(failure) => {
@@ -220,13 +218,13 @@ impl Refills {
     }
 }
 
-fn visit(slot: SlotRef, clock: &mut ClockWatch) -> Result<Visit> {
+fn visit(slot: SlotRef) -> Result<Visit> {
     let tags = match Tags::write_in(slot.key.table, Patience::NoWait) {
         Ok(Some(tags)) => tags,
         Ok(None) => return Ok(Visit::Gone),
         Err(Busy) => return Ok(Visit::Blocked(Trouble::TableLocked)),
     };
-    let Some((needed, node)) = slot.lock().and_then(|state| state.refills.asked()) else {
+    let Some(need) = slot.lock().and_then(|state| state.refills.asked()) else {
         return Ok(if tags.find_lifetime(slot.key.lifetime)?.is_some() { Visit::NothingAsked } else { Visit::Gone });
     };
     let locked = match tags.lock(slot.key.lifetime, Patience::NoWait)? {
@@ -234,17 +232,8 @@ fn visit(slot: SlotRef, clock: &mut ClockWatch) -> Result<Visit> {
         Ok(None) => return Ok(Visit::Gone),
         Err(Busy) => return Ok(Visit::Blocked(Trouble::RowLocked)),
     };
-    clock.meet(&locked.tag);
-    if locked.tag.bounds().is_err() {
-        // Callers read the same clock, and raise the error themselves.
-        slot.answer(|state| {
-            state.refills.dismiss();
-            true
-        });
-        return Ok(Visit::NothingAsked);
-    }
     let Some(outlook) = slot.lock().map(|mut state| state.slot.outlook(slot.cursor(), Instant::now())) else {
         return Ok(Visit::NothingAsked);
     };
-    Ok(Visit::Reserved(Box::new(reserve::reserve(locked, &outlook, needed, node)?)))
+    Ok(Visit::Reserved(Box::new(reserve::reserve(locked, &outlook, need)?)))
 }

@@ -43,17 +43,26 @@ impl Word for AtomicU64 {
 
 /// One turn of the cursor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Ticket(u64);
+struct Ticket {
+    /// The cursor's address. While its holder was on the way, a name may have passed to another
+    /// tag, and there the same number is someone else's.
+    cursor: usize,
+    number: u64,
+}
 
 /// A draw that needs the slot's lock. It may hold a ticket, which a newer window may honour.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Miss(pub(super) Option<Ticket>);
+pub struct Miss(Option<Ticket>);
 
 impl Miss {
+    pub const fn holds_ticket(self) -> bool {
+        self.0.is_some()
+    }
+
     /// Tries `draw`, unless this miss holds a ticket that doing so would waste.
     #[inline]
     pub fn or_try<T>(self, draw: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
-        if self.0.is_some() { Err(self) } else { draw() }
+        if self.holds_ticket() { Err(self) } else { draw() }
     }
 }
 
@@ -67,8 +76,8 @@ pub struct Window {
 
 impl Window {
     #[inline]
-    pub(super) fn position(self, ticket: Ticket) -> Option<Position> {
-        let offset = ticket.0.wrapping_sub(self.start);
+    fn position(self, ticket: u64) -> Option<Position> {
+        let offset = ticket.wrapping_sub(self.start);
         (offset < self.size).then(|| self.first + offset)
     }
 
@@ -102,8 +111,18 @@ impl<W: Word> Cursor<W> {
         if window.size == 0 {
             return Err(Miss(None));
         }
-        let ticket = Ticket(self.next.add(1));
-        window.position(ticket).ok_or(Miss(Some(ticket)))
+        let number = self.next.add(1);
+        window.position(number).ok_or(Miss(Some(Ticket { cursor: self.address(), number })))
+    }
+
+    /// The position that `window` has for the ticket in `miss`.
+    pub(super) fn redeem(&self, miss: Miss, window: Window) -> Option<Position> {
+        window.position(miss.0.filter(|ticket| ticket.cursor == self.address())?.number)
+    }
+
+    #[inline(always)]
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     /// Draws `count` consecutive positions at or above the floor, or none.
@@ -112,7 +131,7 @@ impl<W: Word> Cursor<W> {
         let (mut first, mut jump) = (0, 0);
         self.next
             .update(|ticket| {
-                let at = window.position(Ticket(ticket))?;
+                let at = window.position(ticket)?;
                 first = bounds.next_after(at - 1);
                 jump = first - at;
                 (first - window.first + count <= window.size).then(|| ticket + jump + count)

@@ -13,9 +13,9 @@ mod step;
 mod stock;
 
 pub use bounds::{Bounds, Rhythm};
-pub use cursor::{Cursor, Miss, Ticket, Window, Word};
+pub use cursor::{Cursor, Miss, Window, Word};
 pub use plan::{Mark, Outlook, Plan, Record, Shortage, plan};
-pub use refill::{Refills, Round, Trouble};
+pub use refill::{Need, Refills, Round, Trouble};
 pub use slot::{Drawn, Generation, Lack, Node, Process, Slot, Want};
 pub use step::Steps;
 pub use stock::Stock;

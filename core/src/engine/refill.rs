@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Node;
+use crate::time::Timestamp;
 
 /// How many of the latest refills the percentile covers.
 const SAMPLES: usize = 100;
@@ -30,11 +31,21 @@ pub enum Trouble {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Round(u64);
 
+/// What a segment is wanted for.
+#[derive(Debug, Clone, Copy)]
+pub struct Need {
+    /// How many positions callers are waiting for.
+    pub count: u64,
+    /// The node number that they draw as.
+    pub node: Option<Node>,
+    /// The time by their clock. Planning from it keeps them and the worker in the same period.
+    pub at: Timestamp,
+}
+
 #[derive(Debug, Clone, Copy)]
 struct Request {
     since: Instant,
-    needed: u64,
-    node: Option<Node>,
+    need: Need,
     trouble: Option<Trouble>,
 }
 
@@ -72,18 +83,15 @@ fn is_recent(event: Option<Instant>, now: Instant) -> bool {
 }
 
 impl Refills {
-    /// Asks for a segment with `needed` positions for a caller who draws as `node`. `joined` is the
-    /// round that the caller last asked in.
-    pub fn ask(&mut self, needed: u64, node: Option<Node>, joined: &mut Option<Round>, now: Instant) {
-        let request = self.request.get_or_insert(Request { since: now, needed: 0, node, trouble: None });
-        if joined.replace(self.round) != Some(self.round) {
-            request.needed += needed;
-        }
+    /// Asks for a segment. `joined` is the round that the caller last asked in.
+    pub fn ask(&mut self, need: Need, joined: &mut Option<Round>, now: Instant) {
+        let before = self.request.map_or(0, |request| request.need.count);
+        let count = before + if joined.replace(self.round) == Some(self.round) { 0 } else { need.count };
+        self.request.get_or_insert(Request { since: now, need, trouble: None }).need = Need { count, ..need };
     }
 
-    /// If a segment is asked for: how many positions callers are waiting for, and their node.
-    pub fn asked(&self) -> Option<(u64, Option<Node>)> {
-        self.request.map(|request| (request.needed, request.node))
+    pub fn asked(&self) -> Option<Need> {
+        self.request.map(|request| request.need)
     }
 
     pub fn trouble(&self) -> Option<Trouble> {

@@ -94,7 +94,7 @@ impl Slot {
         if self.holder.is_some_and(|holder| holder != want.caller) {
             return Err(Lack::Dry);
         }
-        let redeemed = miss.0.and_then(|ticket| self.window.position(ticket).or(self.previous.position(ticket)));
+        let redeemed = cursor.redeem(miss, self.window).or(cursor.redeem(miss, self.previous));
         let first = redeemed
             .filter(|&position| position >= bounds.floor)
             .or_else(|| cursor.draw_within(self.window, bounds, *count).ok())
@@ -242,6 +242,7 @@ impl Slot {
         match (self.current, self.standby) {
             (None, _) => {
                 self.current = Some(segment);
+                self.last = self.last.max(segment.after);
                 self.pace.skip_to(segment.after);
             }
             (Some(_), None) => self.standby = Some(segment),

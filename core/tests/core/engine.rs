@@ -301,8 +301,18 @@ fn the_percentile_is_of_the_latest_hundred_refills() {
     let (mut refills, start) = (Refills::default(), Instant::now());
     assert_eq!(refills.p99(), None);
     for millis in [900, 900].into_iter().chain(1..=100) {
-        refills.ask(1, None, &mut None, start);
+        refills.ask(Need { count: 1, node: None, at: leaf_core::time::Timestamp(0) }, &mut None, start);
         refills.count_served(start + Duration::from_millis(millis));
     }
     assert_eq!(refills.p99().map(|p99| p99.as_millis()), Some(99));
+}
+
+#[test]
+fn a_ticket_from_another_tags_cursor_is_not_honoured() {
+    let [mut old, mut new] = [1, 1000].map(|min| World::new(Bounds::up_to(1 << 60), Steps { min, max: min }));
+    old.draw(1);
+    let miss = old.cursor.draw(old.window).unwrap_err();
+    assert_eq!([new.draw(1), new.draw(1), new.draw(1)], [Some(1), Some(2), Some(3)]);
+    let want = Want { count: 1, bounds: new.bounds, caller: CALLER, prefetch_at: 10, now: new.now };
+    assert_eq!(new.slot.take(&new.cursor, miss, &want).unwrap().first, 4);
 }

@@ -199,11 +199,11 @@ fn what_cannot_be_attached_or_done_to_an_attached_tag_is_refused() {
 }
 
 #[test]
-fn a_small_range_is_shared_out_to_its_end() {
+fn a_shard_gets_a_tenth_of_a_small_range_and_hears_when_that_has_ended() {
     let (coordinator, mut db) = Server::with("SELECT leaf_create_tag('t', max_value => 60)");
     let (_shard, mut shard) = shard(&[&coordinator], "SELECT leaf_attach('t', 'coordinator')");
-    assert_eq!(db.next("t"), 7);
-    assert_eq!(shard.draw("t", 59).last(), Some(&60));
+    assert!(db.draw("t", 54).into_iter().eq(7..=60));
+    assert!(shard.draw("t", 6).into_iter().eq(1..=6));
     assert_says(&within(10, || shard.fails("2200H", NEXT)), "\"coordinator\"");
 }
 

@@ -36,7 +36,7 @@ fn it_works_in_a_database_that_is_not_utf8() {
     assert_eq!(db.text("SELECT leaf_next_no('café', 'ü')"), "Ñü01");
     assert_eq!(db.text("SELECT args, canonical FROM leaf_decode_no('café', 'ñ ü 01')"), "{ü}|Ñü01");
     assert_eq!(db.text("SELECT leaf_child_no('é', 1), biz_tag FROM id_segment"), "é-S01|café");
-    crate::assert_says(&db.fails("42704", "SELECT leaf_next_no('cafè')"), "\"café\"");
+    crate::assert_says(&db.fails("42704", "SELECT leaf_next_no('cafè')"), r#""caf\u{e9}""#);
 }
 
 #[test]

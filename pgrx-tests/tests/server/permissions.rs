@@ -110,10 +110,15 @@ fn a_role_with_insert_makes_and_manages_its_own_tags_and_the_databases_owner_all
         ),
         "member",
     );
-    boss.run("SELECT leaf_drop_tag('also'), leaf_skip_ahead(), leaf_check(); TABLE leaf_status");
+    boss.run("SELECT leaf_drop_tag('also'), leaf_skip_ahead(); SELECT leaf_check(); TABLE leaf_status");
 
     let dump = output_of(server.program("pg_dump").args(["-U", "boss", "shop"]));
     assert!(dump.contains("mine\tapp\t"), "{dump}");
+
+    boss.next("t");
+    drop((boss, maker));
+    server.connect().until("SELECT count(*) = 0 FROM pg_stat_activity WHERE usename = 'maker'");
+    server.connect_as("postgres", "boss").run("DROP DATABASE shop WITH (FORCE)");
 }
 
 #[test]

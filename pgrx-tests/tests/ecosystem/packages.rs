@@ -1,0 +1,90 @@
+//! The ways of installing, each into an installation that has never seen leaf_id.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use leaf_id_tests::*;
+
+use crate::{project, sandbox};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn major() -> String {
+    output_of(&mut Command::new(project("scripts/default-major"))).trim().to_owned()
+}
+
+fn make(directory: &Path, target: &str, bin: &Path) {
+    output_of(
+        Command::new("make").current_dir(directory).arg(target).arg(format!("PG_CONFIG={}/pg_config", bin.display())),
+    );
+}
+
+/// Lets `install` loose on a new installation's root, and runs the README's first example there.
+fn assert_installs(install: impl FnOnce(&Path)) {
+    let outside = tempfile::tempdir().unwrap();
+    let root = outside.path().join("postgresql");
+    output_of(Command::new(project("scripts/sandbox")).arg(major()).arg(&root));
+    let mut server = Config::test().installation(Installation::at(root.join("bin"))).create();
+    server.start();
+    let mut db = server.connect();
+    assert_eq!(db.int("SELECT count(*) FROM pg_available_extensions WHERE name = 'leaf_id'"), 0);
+
+    install(&root);
+    let readme = fs::read_to_string(project("README.md")).unwrap();
+    let example = readme.split("```sql\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(db.text(example).starts_with("1|ORD"));
+    assert_eq!(db.text("SELECT extversion FROM pg_extension WHERE extname = 'leaf_id'"), VERSION);
+}
+
+fn built(prefix: &str, suffix: &str) -> PathBuf {
+    let is_it = |path: &PathBuf| {
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|name| name.starts_with(prefix) && name.ends_with(suffix))
+    };
+    fs::read_dir(project("dist")).unwrap().map(|entry| entry.unwrap().path()).find(is_it).unwrap()
+}
+
+#[test]
+fn from_the_deb_and_the_tarball() {
+    let major = major();
+    make(&project(""), "package", &sandbox(&major));
+    let deb = built(&format!("postgresql-{major}-leaf-id_{VERSION}_"), ".deb");
+    assert_installs(|root| drop(output_of(Command::new("dpkg-deb").arg("--extract").arg(deb).arg(root))));
+
+    let tarball = built(&format!("leaf_id-{VERSION}-pg{major}-"), ".tar.gz");
+    assert_installs(|root| {
+        let script = r#"tar xf "$1" && cd leaf_id-* && cp lib/* "$("$2" --pkglibdir)" && cp extension/* "$("$2" --sharedir)/extension""#;
+        output_of(
+            Command::new("sh")
+                .current_dir(root)
+                .args(["-c", script, "sh"])
+                .arg(tarball)
+                .arg(root.join("bin/pg_config")),
+        );
+    });
+}
+
+#[test]
+fn from_a_clone() {
+    assert_installs(|root| {
+        output_of(
+            Command::new("git")
+                .current_dir(root)
+                .arg("clone")
+                .arg(format!("file://{}", project("").display()))
+                .arg("clone"),
+        );
+        make(&root.join("clone"), "install", &root.join("bin"));
+    });
+}
+
+#[test]
+fn the_pgxn_archive_names_this_version() {
+    output_of(Command::new("make").current_dir(project("")).arg("dist"));
+    let meta: serde_json::Value =
+        serde_json::from_str(&fs::read_to_string(project("dist/META.json")).unwrap()).unwrap();
+    assert_eq!([&meta["version"], &meta["provides"]["leaf_id"]["version"]], [VERSION; 2]);
+    assert!(built(&format!("leaf_id-{VERSION}"), ".zip").metadata().unwrap().len() > 0);
+}

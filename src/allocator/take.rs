@@ -1,0 +1,155 @@
+//! The draws that need the slot's lock: take a new window, or get a segment and then take one.
+
+use std::time::Instant;
+
+use leaf_core::engine::{Bounds, Drawn, Lack, Miss, Need, Node, Position, Shortage, Want, Window};
+
+use super::wait::Wait;
+use super::{Demand, Handle, clock};
+use crate::catalog::Tags;
+use crate::error::{Delay, OfTag, Problem, Result};
+use crate::pg::process::{self, WaitEvent};
+use crate::pg::tuple::Claim;
+use crate::pg::{xact, zone};
+use crate::shared::{SlotRef, State};
+use crate::{reserve, session, settings};
+
+impl Handle {
+    /// Draws under the slot's lock, and waits if need be. Returns the first position.
+    ///
+    /// `admit` checks that the tag suits the caller. It is asked again whenever the row is read
+    /// again, because the name may have passed to another tag.
+    pub fn draw(
+        &mut self,
+        mut miss: Miss,
+        demand: Demand,
+        admit: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<Position> {
+        let database = session::database();
+        let mut wait = Wait::new();
+        // Known only while the row is freshly read. We ask, or give up, on no older knowledge.
+        let mut claim = None;
+        loop {
+            admit(self)?;
+            let (need, bounds) = self.size_up(demand)?;
+            let slot = *self.slot.get_or_insert_with(|| SlotRef::obtain(self.key));
+            let fresh = claim.take().map(|holder| (holder, slot.listen()));
+            let Some(mut state) = slot.lock() else {
+                self.slot = None;
+                claim = Some(self.refresh_by(wait.deadline)?);
+                continue;
+            };
+
+            match (take(&mut state, slot, std::mem::take(&mut miss), demand, bounds), fresh) {
+                (Ok(drawn), fresh) => {
+                    wait.end(&mut state);
+                    if drawn.prefetch {
+                        state.refills.ask(Need { count: 0, ..need }, &mut None, Instant::now());
+                    }
+                    drop((state, fresh));
+                    if drawn.prefetch {
+                        database.request(slot);
+                    }
+                    return Ok(self.accept(&drawn, demand, need.node));
+                }
+                (Err(_), None) => {
+                    drop(state);
+                    claim = Some(self.refresh_by(wait.deadline)?);
+                }
+                (Err(Lack::Exhausted), Some(_)) => return Err(self.tag.exhausted(&bounds)),
+                (Err(Lack::Dry), Some((Claim::MyShare, _))) => {
+                    return Err(self.tag.error(Problem::NoSegment(Delay::OwnShareLock)));
+                }
+                (Err(Lack::Dry), Some((Claim::Mine, listener))) => {
+                    drop((state, listener));
+                    self.reserve_privately(slot, need, &bounds)?;
+                }
+                (Err(Lack::Dry), Some((holder, listener))) => {
+                    wait.ask(&mut state, need);
+                    drop(state);
+                    wait.sleep(&self.tag, slot, holder, listener)?;
+                }
+            }
+        }
+    }
+
+    /// What the caller would need of a new segment, and where it may draw right now.
+    fn size_up(&mut self, demand: Demand) -> Result<(Need, Bounds)> {
+        let node = if demand.is_leased { None } else { self.tag.configured_node().of(self.tag.name())? };
+        if self.tag.layout.follows_clock() {
+            clock::watch(&self.tag);
+        }
+        self.drawn_at = zone::now();
+        let bounds = self.tag.bounds_at(self.drawn_at)?;
+        Ok((
+            Need { count: demand.batch, node, at: self.drawn_at },
+            Bounds { ceiling: bounds.ceiling.min(demand.ceiling), ..bounds },
+        ))
+    }
+
+    /// Keeps the window that came with a draw, and sits out the pause that came with it.
+    fn accept(&mut self, drawn: &Drawn, demand: Demand, configured_node: Option<Node>) -> Position {
+        if !drawn.pause.is_zero() {
+            let until = Instant::now() + drawn.pause;
+            while let Some(left) = until.checked_duration_since(Instant::now()) {
+                process::sleep(left, WaitEvent::Pacing);
+            }
+        }
+        self.window = if demand.is_leased { Window::default() } else { drawn.window };
+        self.last = drawn.first + demand.count - 1;
+        self.node = drawn.node.or(configured_node).unwrap_or(0);
+        drawn.first
+    }
+
+    /// Reserves within this transaction, whose own write or lock keeps the worker from the row.
+    fn reserve_privately(&self, slot: SlotRef, need: Need, bounds: &Bounds) -> Result<()> {
+        // The worker will have this slot to free, should the tag never commit.
+        session::database().ensure_worker();
+        session::hold(slot);
+        xact::with_scratch_memory(|| {
+            let tags = Tags::write()?;
+            let Some(locked) = tags.await_lock(slot.key.lifetime)? else { return Ok(()) };
+            let outlook =
+                slot.lock().map(|mut state| state.slot.private_outlook(slot.cursor(), process::me(), Instant::now()));
+            let Some(outlook) = outlook else { return Ok(()) };
+
+            let reserved = reserve::reserve(locked, &outlook, need)?;
+            reserved.log();
+            match &reserved.outcome {
+                Ok(reservation) => slot.answer(|state| {
+                    reservation.record(state);
+                    reservation.serve(&slot, state);
+                    false
+                }),
+                Err(Shortage::Exhausted(_)) => return Err(self.tag.exhausted(bounds)),
+                Err(Shortage::NoStock) => {
+                    let cause = Some("this transaction holds the row that the lease would be stored in".to_owned());
+                    let upstream = self.tag.row.upstream.clone().unwrap_or_default();
+                    return Err(self.tag.error(Problem::NoSegment(Delay::Coordinator { upstream, cause })));
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn take(
+    state: &mut State,
+    slot: SlotRef,
+    miss: Miss,
+    demand: Demand,
+    bounds: Bounds,
+) -> std::result::Result<Drawn, Lack> {
+    // A batch that cannot fit takes nothing. A ticket is counted as drawn already.
+    if demand.batch > demand.count
+        && bounds.room(state.slot.last(slot.cursor())) + u64::from(miss.holds_ticket()) < demand.batch
+    {
+        return Err(Lack::Exhausted);
+    }
+    let (caller, prefetch_at) = (process::me(), settings::prefetch_at());
+    state.slot.take(
+        slot.cursor(),
+        miss,
+        &Want { count: demand.count, bounds, caller, prefetch_at, now: Instant::now() },
+    )
+}
