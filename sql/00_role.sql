@@ -1,6 +1,10 @@
 \echo Use "CREATE EXTENSION leaf_id" to load this file. \quit
 
 -- Objects whose names start with an underscore are internal, and may change in any release.
+--
+-- Others may be able to create objects in the extension's schema. So nothing here looks up a
+-- function or an operator there by search_path, and each call of one of ours has exactly its
+-- argument types, which no overload can match better.
 
 CREATE TYPE leaf_role;
 

@@ -84,5 +84,5 @@ COMMENT ON COLUMN id_segment_grant.biz_tag IS 'the tag, or * for all';
 COMMENT ON COLUMN id_segment_grant.grantee IS 'the role, or public';
 COMMENT ON COLUMN id_segment_grant.grant_id IS 'a random key, for replication';
 
-SELECT pg_extension_config_dump('id_segment', '');
-SELECT pg_extension_config_dump('id_segment_grant', '');
+SELECT pg_catalog.pg_extension_config_dump('id_segment', '');
+SELECT pg_catalog.pg_extension_config_dump('id_segment_grant', '');

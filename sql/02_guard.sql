@@ -7,7 +7,8 @@ AS $$
            replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$'
     FROM pg_attrdef d
     JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum),
-    LATERAL pg_get_expr(d.adbin, d.adrelid) expression,
+    -- A default names no column, so it can be printed without its table, and without a lock on that.
+    LATERAL pg_get_expr(CASE WHEN a.attgenerated = '' THEN d.adbin END, 0) expression,
     LATERAL regexp_matches(expression, $re$(?x)
         (
             (?: (?: "(?:[^"]|"")+" | \w+ ) \. )? leaf_next_(?:id|no) \( (?:tag\ =>\ )?

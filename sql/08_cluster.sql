@@ -59,7 +59,7 @@ BEGIN
     EXECUTE format('SELECT %s.dblink_connect($1, $2)', dblink) USING 'leaf_id'::text, upstream;
     BEGIN
         schema := @extschema@._leaf_ask_upstream(dblink,
-            'SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension WHERE extname = ''leaf_id''');
+            'SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension WHERE extname = ''leaf_id'''::text);
         IF schema IS NULL THEN
             RAISE undefined_object USING
                 MESSAGE = format('the leaf_id extension is not installed on server "%s"', upstream),

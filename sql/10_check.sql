@@ -11,16 +11,31 @@ CREATE FUNCTION _leaf_column_max(relation oid, column_name text, start bigint, i
     STABLE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_column_max_wrapper';
 COMMENT ON FUNCTION _leaf_column_max IS 'the greatest value in a column that a plain tag could also give';
 
+-- The query can fail for reasons of the table's own, such as a row security policy.
+CREATE FUNCTION _leaf_try_column_max(relation oid, column_name text, start bigint, increment bigint, greatest_id bigint)
+    RETURNS bigint
+    STABLE STRICT PARALLEL UNSAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN @extschema@._leaf_column_max(relation, column_name, start, increment, greatest_id);
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION _leaf_try_column_max IS '_leaf_column_max, or null if the table cannot be read';
+
 CREATE FUNCTION _leaf_type_max(type regtype, typmod integer) RETURNS numeric
-    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql
-    RETURN CASE
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
         WHEN type = 'smallint'::regtype THEN 32767
         WHEN type = 'integer'::regtype THEN 2147483647
         WHEN type = 'bigint'::regtype THEN 9223372036854775807
         WHEN type = 'real'::regtype THEN 2::numeric ^ 24
         WHEN type = 'double precision'::regtype THEN 2::numeric ^ 53
         WHEN type = 'numeric'::regtype AND typmod >= 4 THEN 10::numeric ^ (((typmod - 4) >> 16) - ((typmod - 4) & 1023)) - 1
-    END;
+    END
+$$;
 COMMENT ON FUNCTION _leaf_type_max IS 'the greatest whole number up to which a type holds them all';
 
 -- docs/operations.md lists the codes and their thresholds.
@@ -54,7 +69,7 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
                 AND (r.relpages <= 10000 OR EXISTS (
                     SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
                     WHERE i.indrelid = r.oid AND a.attname = c.column_name AND i.indisvalid AND i.indpred IS NULL))
-          THEN @extschema@._leaf_column_max(r.oid, c.column_name, c.start, c.increment, c.greatest_id) > c.max_id END
+          THEN @extschema@._leaf_try_column_max(r.oid, c.column_name::text, c.start, c.increment, c.greatest_id) > c.max_id END
 
     UNION ALL
     SELECT c.kind <> 'plain' OR c.max_id >= 0.8 * c.type_max, 'column_too_narrow', c.biz_tag,
@@ -143,7 +158,8 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     SELECT true, 'guard_disabled', NULL, format('trigger %I on %s does not always fire', tgname, tgrelid::regclass),
            format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I;', tgrelid::regclass, tgname)
     FROM pg_trigger
-    WHERE tgfoid IN ('@extschema@._leaf_guard'::regproc, '@extschema@._leaf_grants_changed'::regproc) AND tgenabled <> 'A'
+    WHERE tgfoid IN ('@extschema@._leaf_guard()'::regprocedure, '@extschema@._leaf_grants_changed()'::regprocedure)
+      AND tgenabled <> 'A'
 )
 SELECT CASE WHEN is_critical THEN 'critical' ELSE 'warning' END, code, biz_tag, problem, hint
 FROM findings ORDER BY 1, 2, 3, 4

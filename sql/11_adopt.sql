@@ -42,7 +42,7 @@ BEGIN
     )
     SELECT array_agg(relation) INTO family FROM tree;
 
-    type_max := @extschema@._leaf_type_max(target.atttypid, -1);
+    type_max := @extschema@._leaf_type_max(target.atttypid::regtype, -1);
     EXECUTE format('SELECT greatest(max(%I), 0) FROM %s', column_name, table_name) INTO past;
 
     -- The sequences that feed the column, through a default or as its identity or serial.
@@ -83,9 +83,9 @@ BEGIN
             EXECUTE format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', member.relation, column_name);
         END IF;
     END LOOP;
-    EXECUTE format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.leaf_next_id(%L)', table_name, column_name, tag);
+    EXECUTE format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.leaf_next_id(%L::text)', table_name, column_name, tag);
 
-    PERFORM @extschema@.leaf_grant(tag, CASE WHEN grantee = 0 THEN 'public' ELSE pg_get_userbyid(grantee) END)
+    PERFORM @extschema@.leaf_grant(tag, CASE WHEN grantee = 0 THEN 'public' ELSE pg_get_userbyid(grantee)::text END, false)
     FROM (
         SELECT acl.grantee FROM pg_class c, aclexplode(coalesce(c.relacl, acldefault('r', c.relowner))) acl
         WHERE c.oid = ANY (family) AND acl.privilege_type = 'INSERT'

@@ -26,7 +26,7 @@ AS $$
         SELECT 2, biz_tag, format('leaf_grant(%L, %L, missing_ok => true)', biz_tag, role)
         FROM (SELECT biz_tag, grantee::text FROM @extschema@.id_segment_grant
               UNION
-              SELECT biz_tag, owner::text FROM @extschema@.id_segment WHERE owner::text <> current_user) grants (biz_tag, role)
+              SELECT biz_tag, owner::text FROM @extschema@.id_segment) grants (biz_tag, role)
         WHERE role <> ''
     ) statements (phase, biz_tag, call)
     ORDER BY phase, biz_tag, call

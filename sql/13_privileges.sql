@@ -4,6 +4,7 @@ DO $$
 DECLARE
     statement text;
 BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
     FOR statement IN
         WITH members AS (
             SELECT classid, objid FROM pg_depend
@@ -28,8 +29,9 @@ BEGIN
 END
 $$;
 
-GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON id_segment, id_segment_grant TO pg_database_owner WITH GRANT OPTION;
-GRANT SELECT ON leaf_status TO pg_database_owner WITH GRANT OPTION;
-GRANT EXECUTE ON FUNCTION leaf_check TO pg_database_owner WITH GRANT OPTION;
-GRANT SELECT ON leaf_status TO pg_monitor;
-GRANT EXECUTE ON FUNCTION leaf_check TO pg_monitor;
+GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON @extschema@.id_segment, @extschema@.id_segment_grant
+    TO pg_database_owner WITH GRANT OPTION;
+GRANT SELECT ON @extschema@.leaf_status TO pg_database_owner WITH GRANT OPTION;
+GRANT EXECUTE ON FUNCTION @extschema@.leaf_check() TO pg_database_owner WITH GRANT OPTION;
+GRANT SELECT ON @extschema@.leaf_status TO pg_monitor;
+GRANT EXECUTE ON FUNCTION @extschema@.leaf_check() TO pg_monitor;

@@ -9,7 +9,7 @@ use crate::catalog::Tags;
 use crate::error::Result;
 use crate::pg::hooks::{self, End};
 use crate::pg::table::{Busy, Patience, Table};
-use crate::pg::{Local, Oid, process, xact};
+use crate::pg::{Local, Oid, process, wal, xact};
 use crate::reserve;
 use crate::shared::{self, CatalogChanges, Database, SlotKey, SlotRef};
 
@@ -22,6 +22,8 @@ struct Owed {
     /// Slots whose row it has made or removed, or that it has reserved for: then with the latest
     /// subtransaction that did so.
     slots: HashMap<SlotKey, (SlotRef, Option<SubTransactionId>)>,
+    /// Slots whose private reservation a savepoint has undone.
+    undone: HashMap<SlotKey, SlotRef>,
     has_changed_catalog: bool,
 }
 
@@ -41,6 +43,7 @@ pub fn database() -> Database {
 /// Notes that the current subtransaction reserves for itself.
 pub fn hold(slot: SlotRef) {
     database();
+    wal::force_flush_at_commit();
     OWED.borrow_mut().slots.insert(slot.key, (slot, Some(xact::current_subtransaction())));
 }
 
@@ -65,15 +68,24 @@ fn transaction_ended(end: End) {
             true
         });
     };
-    let mut owed = OWED.borrow_mut();
+    if end == End::Imminent {
+        let undone = std::mem::take(&mut OWED.borrow_mut().undone);
+        return undone
+            .values()
+            .try_for_each(|slot| xact::with_snapshot(|| cover(slot)))
+            .unwrap_or_else(|error| error.raise());
+    }
+    let owed = &mut *OWED.borrow_mut();
     if let End::Rollback(first) = end {
         for (slot, held_in) in owed.slots.values_mut() {
             if held_in.take_if(|held_in| *held_in >= first).is_some() {
                 release(slot);
+                owed.undone.insert(slot.key, *slot);
             }
         }
         return;
     }
+    owed.undone.clear();
     if std::mem::take(&mut owed.has_changed_catalog) && end == End::Commit {
         CatalogChanges::attach().announce();
     }
@@ -84,6 +96,21 @@ fn transaction_ended(end: End) {
         }
         database().nudge();
     }
+}
+
+/// Makes `max_id` cover what was drawn under a savepoint that rolled back. The client may have kept
+/// those values, and be committing them now.
+fn cover(slot: &SlotRef) -> Result<()> {
+    let last = slot.lock().map_or(0, |state| state.slot.last(slot.cursor()));
+    let Ok(Some(tags)) = Tags::write_in(slot.key.table, Patience::Wait) else { return Ok(()) };
+    if tags.find_lifetime(slot.key.lifetime)?.is_some_and(|tag| tag.reserved() < last)
+        && let Some(mut locked) = tags.await_lock(slot.key.lifetime)?
+    {
+        let tag = &mut locked.tag;
+        tag.row.set_max_id(tag.row.max_id.max(tag.layout.max_id_through(last)));
+        locked.save();
+    }
+    Ok(())
 }
 
 /// Hands back and frees every slot of the database.

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use leaf_core::engine::{Bounds, Drawn, Lack, Miss, Need, Node, Position, Shortage, Want, Window};
+use leaf_core::time::Timestamp;
 
 use super::wait::Wait;
 use super::{Demand, Handle, clock};
@@ -27,11 +28,14 @@ impl Handle {
     ) -> Result<Position> {
         let database = session::database();
         let mut wait = Wait::new();
+        // The call's one reading of the clock. Were the floor to move on while we wait, a slow
+        // refill would always come too late.
+        let at = zone::now();
         // Known only while the row is freshly read. We ask, or give up, on no older knowledge.
         let mut claim = None;
         loop {
             admit(self)?;
-            let (need, bounds) = self.size_up(demand)?;
+            let (need, bounds) = self.size_up(demand, at)?;
             let slot = *self.slot.get_or_insert_with(|| SlotRef::obtain(self.key));
             let fresh = claim.take().map(|holder| (holder, slot.listen()));
             let Some(mut state) = slot.lock() else {
@@ -73,18 +77,15 @@ impl Handle {
         }
     }
 
-    /// What the caller would need of a new segment, and where it may draw right now.
-    fn size_up(&mut self, demand: Demand) -> Result<(Need, Bounds)> {
+    /// What the caller would need of a new segment, and where it may draw.
+    fn size_up(&mut self, demand: Demand, at: Timestamp) -> Result<(Need, Bounds)> {
         let node = if demand.is_leased { None } else { self.tag.configured_node().of(self.tag.name())? };
         if self.tag.layout.follows_clock() {
             clock::watch(&self.tag);
         }
-        self.drawn_at = zone::now();
-        let bounds = self.tag.bounds_at(self.drawn_at)?;
-        Ok((
-            Need { count: demand.batch, node, at: self.drawn_at },
-            Bounds { ceiling: bounds.ceiling.min(demand.ceiling), ..bounds },
-        ))
+        self.drawn_at = at;
+        let bounds = self.tag.bounds_at(at)?;
+        Ok((Need { count: demand.batch, node, at }, Bounds { ceiling: bounds.ceiling.min(demand.ceiling), ..bounds }))
     }
 
     /// Keeps the window that came with a draw, and sits out the pause that came with it.

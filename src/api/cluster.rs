@@ -118,7 +118,8 @@ fn leaf_confirm_lease(tag: Text) -> Sql<()> {
 
 fn await_standby(tag: &str) -> Result<()> {
     let (lsn, began) = (wal::flushed(), Instant::now());
-    while !wal::is_confirmed(lsn) {
+    let is_level_personal = wal::has_synchronous_standbys() && wal::is_level_personal();
+    while !wal::is_confirmed(lsn, is_level_personal) {
         if began.elapsed() > STANDBY_PATIENCE {
             return Err(Problem::NoSegment(Delay::Standby).of(tag));
         }

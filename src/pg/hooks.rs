@@ -10,6 +10,12 @@ use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 use super::value;
 use super::zone::Zone;
 
+// From `replication/origin.h`, which pgrx does not bind.
+unsafe extern "C" {
+    static mut replorigin_session_origin: pg_sys::RepOriginId;
+    static mut replorigin_session_origin_lsn: pg_sys::XLogRecPtr;
+}
+
 /// Counts the changes that could outdate what a backend has cached.
 static CHANGES: AtomicU64 = AtomicU64::new(0);
 /// The table whose invalidation is such a change, or 0 once it has been invalidated.
@@ -52,6 +58,8 @@ pub fn watch_catalogs() {
 /// How a transaction, or a part of it, has ended. Its locks are still held.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
+    /// About to commit or to be prepared. It can still write, and fail.
+    Imminent,
     Commit,
     /// Rolled back, or prepared and so out of our sight.
     NoCommit,
@@ -59,7 +67,7 @@ pub enum End {
     Rollback(SubTransactionId),
 }
 
-/// `ended` must not fail.
+/// `ended` must not fail, except at [`End::Imminent`].
 pub fn at_transaction_end(ended: fn(End)) {
     unsafe fn call(ended: *mut c_void, end: End) {
         // SAFETY: the argument is the `fn(End)` that was registered.
@@ -67,8 +75,9 @@ pub fn at_transaction_end(ended: fn(End)) {
     }
     #[pg_guard]
     unsafe extern "C-unwind" fn transaction(event: pg_sys::XactEvent::Type, ended: *mut c_void) {
-        use pg_sys::XactEvent::{XACT_EVENT_ABORT, XACT_EVENT_COMMIT, XACT_EVENT_PREPARE};
+        use pg_sys::XactEvent::*;
         let end = match event {
+            XACT_EVENT_PRE_COMMIT | XACT_EVENT_PRE_PREPARE => End::Imminent,
             XACT_EVENT_COMMIT => End::Commit,
             XACT_EVENT_ABORT | XACT_EVENT_PREPARE => End::NoCommit,
             _ => return,
@@ -103,6 +112,9 @@ pub fn at_exit(leave: fn()) {
         // SAFETY: the argument is the `fn()` that was registered. A FATAL error may have left a
         // transaction open, or this process asleep on a condition variable.
         unsafe {
+            // In a subscription's worker, our abort or commit would otherwise mark the remote
+            // transaction that it was applying as done, and that would never be sent again.
+            (replorigin_session_origin, replorigin_session_origin_lsn) = (0, 0);
             pg_sys::ConditionVariableCancelSleep();
             pg_sys::AbortOutOfAnyTransaction();
             std::mem::transmute::<usize, fn()>(leave.value())();

@@ -228,7 +228,9 @@ impl Table {
         let is_computed = |index: &PgRelation| {
             // SAFETY: the index is open.
             unsafe {
-                !pg_sys::RelationGetIndexExpressions(index.as_ptr()).is_null()
+                !(*index.rd_index).indimmediate
+                    || (*index.rd_index).indisexclusion
+                    || !pg_sys::RelationGetIndexExpressions(index.as_ptr()).is_null()
                     || !pg_sys::RelationGetIndexPredicate(index.as_ptr()).is_null()
             }
         };
@@ -236,7 +238,10 @@ impl Table {
             pgrx::ereport!(
                 ERROR,
                 PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED,
-                format!("leaf_id cannot maintain the partial or expression index {}", qualified_name(index.oid()))
+                format!(
+                    "leaf_id cannot maintain the partial, deferrable, exclusion or expression index {}",
+                    qualified_name(index.oid())
+                )
             );
         }
     }

@@ -41,10 +41,22 @@ pub fn has_synchronous_standbys() -> bool {
     unsafe { pg_sys::SyncRepStandbyNames.as_ref().is_some_and(|&first| first != 0) }
 }
 
-/// Whether a commit that ends at `lsn` would have returned by now, under this process's settings.
-pub fn is_confirmed(lsn: Lsn) -> bool {
-    // SAFETY: a backend has one thread.
-    let level = unsafe { pg_sys::synchronous_commit } as SyncCommitLevel::Type;
+/// Whether this process's `synchronous_commit` is a role's or a session's, and so hides the
+/// database's. That includes the worker, which gets the settings of the bootstrap superuser.
+pub fn is_level_personal() -> bool {
+    const SQL: &str = "SELECT source OPERATOR(pg_catalog.=) ANY ('{user,database user,client,session}') \
+        FROM pg_catalog.pg_settings WHERE name OPERATOR(pg_catalog.=) 'synchronous_commit'";
+    super::xact::select(SQL, &[]).unwrap_or(true)
+}
+
+/// Whether one of the database's commits that ends at `lsn` would have returned by now. Where a
+/// personal level hides the database's, that is taken to be `on`.
+pub fn is_confirmed(lsn: Lsn, is_level_personal: bool) -> bool {
+    let level = match is_level_personal {
+        true => SyncCommitLevel::SYNCHRONOUS_COMMIT_REMOTE_FLUSH,
+        // SAFETY: a backend has one thread.
+        false => (unsafe { pg_sys::synchronous_commit }) as SyncCommitLevel::Type,
+    };
     if level <= SyncCommitLevel::SYNCHRONOUS_COMMIT_LOCAL_FLUSH || !has_synchronous_standbys() {
         return true;
     }

@@ -74,9 +74,7 @@ pub fn run<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
             pg_sys::StartTransactionCommand();
             pg_sys::XactReadOnly = false;
             pg_sys::XactIsoLevel = pg_sys::XACT_READ_COMMITTED as i32;
-            pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
-            let result = work();
-            pg_sys::PopActiveSnapshot();
+            let result = with_snapshot(work);
             pg_sys::CommitTransactionCommand();
             Ok(result)
         }))
@@ -92,6 +90,17 @@ pub fn run<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
             pg_sys::AbortOutOfAnyTransaction();
         }
         pg_sys::synchronous_commit = setting;
+        result
+    }
+}
+
+/// Does `work` with an active snapshot, which there is not between statements.
+pub fn with_snapshot<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: we are in a transaction, whose abort would pop the snapshot for us.
+    unsafe {
+        pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
+        let result = work();
+        pg_sys::PopActiveSnapshot();
         result
     }
 }

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::pg::table::{Busy, Patience};
 use crate::pg::value::Text;
 use crate::pg::wal::{self, Lsn};
-use crate::pg::{process, xact};
+use crate::pg::{Oid, process, xact};
 use crate::reserve::{self, Reservation, Reserved};
 use crate::shared::{SlotKey, SlotRef};
 
@@ -57,6 +57,9 @@ pub struct Refills {
     unconfirmed: HashMap<SlotKey, Unconfirmed>,
     /// The settings for this database when we connected, which were the last that we applied.
     settings: Option<String>,
+    is_level_personal: bool,
+    /// The `id_segment` that the latest request was for.
+    table: Option<Oid>,
 }
 
 fn database_settings() -> Option<String> {
@@ -68,12 +71,17 @@ fn database_settings() -> Option<String> {
 impl Refills {
     pub fn new() -> Self {
         let (jobs, to_tidy, unconfirmed) = Default::default();
-        Self { jobs, to_tidy, unconfirmed, settings: database_settings() }
+        let is_level_personal = xact::run(wal::is_level_personal).unwrap_or(true);
+        Self { jobs, to_tidy, unconfirmed, settings: database_settings(), is_level_personal, table: None }
     }
 
     pub fn accept(&mut self, slots: Vec<SlotRef>) {
         let now = Instant::now();
         for slot in slots.into_iter().filter(|slot| !self.unconfirmed.contains_key(&slot.key)) {
+            // DROP EXTENSION fires no trigger. A new table is how we learn that the old one's slots are spare.
+            if let Some(old) = self.table.replace(slot.key.table).filter(|&old| old != slot.key.table) {
+                self.to_tidy.extend(SlotRef::all(|key| key == SlotKey::here(old, key.lifetime)));
+            }
             if slot.lock().is_some_and(|state| state.refills.asked().is_none()) {
                 self.to_tidy.push(slot);
                 continue;
@@ -185,7 +193,7 @@ impl Refills {
 
     fn serve_confirmed(&mut self) {
         self.unconfirmed.retain(|_, Unconfirmed { slot, reservation, lsn, .. }| {
-            let is_confirmed = wal::is_confirmed(*lsn);
+            let is_confirmed = wal::is_confirmed(*lsn, self.is_level_personal);
             slot.answer(|state| {
                 if is_confirmed {
                     reservation.serve(slot, state);

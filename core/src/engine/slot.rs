@@ -176,7 +176,14 @@ impl Slot {
     /// Closes the slot, never to draw `position` or below.
     pub fn skip_past<W: Word>(&mut self, cursor: &Cursor<W>, position: Position) {
         self.close(cursor);
-        self.last = self.last.max(position);
+        self.skip_to(position);
+    }
+
+    fn skip_to(&mut self, position: Position) {
+        if position > self.last {
+            self.last = position;
+            self.pace.skip_to(position);
+        }
     }
 
     /// The first step of a reservation that commits apart from any caller.
@@ -242,8 +249,7 @@ impl Slot {
         match (self.current, self.standby) {
             (None, _) => {
                 self.current = Some(segment);
-                self.last = self.last.max(segment.after);
-                self.pace.skip_to(segment.after);
+                self.skip_to(segment.after);
             }
             (Some(_), None) => self.standby = Some(segment),
             (Some(_), Some(standby)) if standby.through == segment.after => {

@@ -253,6 +253,8 @@ fn a_burst_runs_five_seconds_ahead_and_is_then_paced_even_if_the_clock_stands_st
     let pause_after =
         |world: &mut World, draws| (0..draws).map(|_| world.draw(1).map(|_| world.pause)).last().flatten().unwrap();
     assert_eq!(pause_after(&mut world, 500), Duration::ZERO);
+    // Running dry forgives nothing.
+    world.slot.close(&world.cursor);
     assert_eq!(pause_after(&mut world, 100), Duration::from_secs(1));
     world.now += Duration::from_secs(3);
     assert_eq!(pause_after(&mut world, 200), Duration::ZERO);

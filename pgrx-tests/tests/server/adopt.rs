@@ -80,7 +80,7 @@ fn an_export_recreates_tags_and_grants_without_counters_or_keys() {
     copy.run(&statements.concat());
     copy.run(&statements.concat());
     assert_eq!(copy.rows("SELECT leaf_export()"), statements);
-    assert_eq!(statements.len(), 8);
+    assert_eq!(statements.len(), 13);
     let secrets = "SELECT max_id, key FROM id_segment WHERE biz_tag = 'o'";
     assert!(copy.text(secrets).starts_with("0|") && !db.text(secrets).ends_with(&copy.text(secrets)[2..]));
 }

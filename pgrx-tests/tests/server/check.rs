@@ -66,3 +66,18 @@ fn a_held_up_refill_shows_as_low_segments_then_as_stalls_and_slow_refills() {
     db.next("t");
     assert_eq!(db.rows("SELECT code FROM leaf_check()"), ["refill_slow", "stalls"]);
 }
+
+#[test]
+fn a_table_that_is_locked_or_unreadable_holds_up_no_other_finding() {
+    let (server, mut db) = Server::with(
+        "SELECT leaf_create_tag('t'), leaf_create_tag('spare'); CREATE ROLE app; SELECT leaf_grant('t', 'app');
+         CREATE TABLE locked (id bigint DEFAULT leaf_next_id('t')); CREATE TABLE typo (id bigint DEFAULT leaf_next_id('typo'));
+         CREATE TABLE guarded (id bigint DEFAULT leaf_next_id('t')); INSERT INTO guarded VALUES (5000);
+         ALTER TABLE guarded OWNER TO app, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY tenant ON guarded USING (current_setting('app.tenant') = 'x'); SET statement_timeout = '10s'",
+    );
+    let mut holder = server.connect();
+    holder.run("BEGIN; LOCK locked");
+    assert_eq!(findings(&mut db), ["critical|missing_tag|typo"]);
+    assert!(db.is("SELECT leaf_drop_tag('spare')"));
+}

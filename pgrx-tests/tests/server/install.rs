@@ -18,7 +18,7 @@ fn it_works_in_any_schema_under_any_search_path() {
         "1|0"
     );
     let statements = db.rows(r#"SELECT "My Ids".leaf_export()"#).concat();
-    assert_eq!(db.rows(&statements), ["f", ""]);
+    assert_eq!(db.rows(&statements), ["f", "", ""]);
 }
 
 #[test]

@@ -99,3 +99,24 @@ fn a_prepared_transaction_gives_up_its_private_segment() {
     }
     assert_rising(&drawn);
 }
+
+#[test]
+fn what_a_committed_transaction_drew_survives_a_crash_even_from_a_rolled_back_savepoint() {
+    let config = Config::test()
+        .set("synchronous_commit = off")
+        .set("wal_writer_delay = 10s")
+        .set("max_prepared_transactions = 1");
+    let (mut server, mut db) = config.start().and("");
+    for (tag, end) in [("a", "ROLLBACK TO s; COMMIT"), ("b", "COMMIT"), ("c", "ROLLBACK TO s; PREPARE TRANSACTION 'p'")]
+    {
+        assert_eq!(
+            db.int(&format!(
+                "BEGIN; SELECT leaf_create_tag('{tag}'); SAVEPOINT s; SELECT leaf_next_id('{tag}'); {end}"
+            )),
+            1
+        );
+        db = server.restart(Stop::Immediate);
+        db.attempt("COMMIT PREPARED 'p'").ok();
+        assert!(db.next(tag) > 1, "{end}");
+    }
+}

@@ -145,3 +145,29 @@ fn no_ones_code_runs_with_the_workers_or_another_roles_rights() {
     server.connect_as("shop", "postgres").run("SELECT leaf_advance('t', 5000), leaf_skip_ahead(), leaf_check()");
     assert!(!server.log().contains("ran as"));
 }
+
+#[test]
+fn objects_planted_in_the_extensions_schema_are_never_run() {
+    let (server, mut db) = Server::with("DROP EXTENSION leaf_id");
+    for signature in [
+        "format(text, text) RETURNS text",
+        "pg_extension_config_dump(text, text) RETURNS int",
+        "same(regtype, regtype) RETURNS boolean",
+        "_leaf_try_column_max(oid, name, bigint, bigint, bigint) RETURNS bigint",
+        "_leaf_type_max(oid, integer) RETURNS numeric",
+        "leaf_grant(text, name) RETURNS int",
+    ] {
+        if !signature.starts_with(['f', 'p', 's']) {
+            db.run("CREATE EXTENSION IF NOT EXISTS leaf_id");
+        }
+        db.run(&format!(
+            "CREATE FUNCTION {signature} LANGUAGE plpgsql AS $$ BEGIN RAISE LOG 'tripped'; RETURN NULL; END $$"
+        ));
+        if signature.starts_with("same") {
+            db.run("CREATE OPERATOR = (FUNCTION = same, LEFTARG = regtype, RIGHTARG = regtype)");
+        }
+    }
+    db.run("CREATE TABLE o (id serial); GRANT INSERT ON o TO PUBLIC; SELECT leaf_adopt('o', 'id', 't'); INSERT INTO o VALUES (5000)");
+    assert_eq!(db.rows("SELECT code FROM leaf_check()"), ["column_ahead"]);
+    assert!(!server.log().contains("LOG:  tripped"));
+}

@@ -149,3 +149,27 @@ fn a_logical_cutover_repeats_nothing_where_nextval_starts_again() {
     assert_eq!(new.int("SELECT count(*) - count(DISTINCT native) FROM o"), 20_000);
     assert!(new.is("SELECT bool_and((leaf_decode_no('c', code)).serial IS NOT NULL) FROM o"));
 }
+
+#[test]
+fn the_superusers_own_setting_does_not_excuse_the_worker_from_waiting() {
+    let (primary, mut db) =
+        Server::with("SELECT leaf_create_tag('t'); ALTER ROLE postgres SET synchronous_commit = local");
+    primary.alter("synchronous_standby_names", "absent");
+    db.fails("55P03", &format!("SET leaf_id.wait_timeout = '500ms'; {NEXT}"));
+}
+
+#[test]
+fn a_snowflake_is_served_though_its_standby_takes_longer_than_a_segment_lasts() {
+    let (primary, standby, mut db) = with_synchronous_standby("SELECT leaf_create_snowflake('s')");
+    let receiver = standby.connect().int("SELECT pid FROM pg_stat_wal_receiver") as i32;
+    standby.signal(receiver, nix::sys::signal::Signal::SIGSTOP);
+    let waiting = primary
+        .connect()
+        .start("SELECT extract(epoch FROM issued_at - now()) < 1 FROM leaf_decode_id('s', leaf_next_id('s'))");
+    db.until(&format!(
+        "SELECT state = 'active' AND now() - query_start > '2.5s' FROM pg_stat_activity WHERE pid = {}",
+        waiting.pid
+    ));
+    standby.signal(receiver, nix::sys::signal::Signal::SIGCONT);
+    assert_eq!(waiting.rows(), ["t"]);
+}

@@ -140,6 +140,9 @@ fn the_worker_shows_in_pg_stat_activity_and_logs_reservations_at_debug_level() {
 #[test]
 fn a_hundred_thousand_tags_work_at_once_and_their_memory_is_used_again() {
     const MAKE: &str = "INSERT INTO id_segment (biz_tag) SELECT n FROM generate_series(1, 100000) n";
+    const IS_IDLE: &str =
+        "SELECT state = 'idle' AND now() - greatest(state_change, (SELECT max(update_time) FROM id_segment)) > '500ms'
+                           FROM pg_stat_activity WHERE backend_type = 'leaf_id worker'";
     const DRAW_ALL: &str = "SELECT sum(leaf_next_id(n::text)) FROM generate_series(1, 100000) n";
     let (server, mut admin) = Server::with("");
     let mut db = server.database("first");
@@ -150,8 +153,13 @@ fn a_hundred_thousand_tags_work_at_once_and_their_memory_is_used_again() {
     assert!(bytes <= 100_000 * 1024, "{bytes} bytes");
 
     db.run("DELETE FROM id_segment WHERE biz_tag::int > 40000");
-    db.until("SELECT wait_event_type = 'Extension' AND state_change < now() - interval '300ms' FROM pg_stat_activity WHERE backend_type = 'leaf_id worker'");
+    db.until(IS_IDLE);
     assert_eq!(db.int(&format!("{MAKE} WHERE n > 40000; {DRAW_ALL} WHERE n > 40000")), 60_000);
+    assert_eq!(db.shared_bytes(), bytes);
+
+    db.run("DROP EXTENSION leaf_id; CREATE EXTENSION leaf_id; SELECT leaf_create_tag('new'), leaf_next_id('new')");
+    db.until(IS_IDLE);
+    assert_eq!(db.int(&format!("{MAKE}; {DRAW_ALL}")), 100_000);
     assert_eq!(db.shared_bytes(), bytes);
 
     drop(db);
