@@ -27,7 +27,7 @@ struct Decoded {
     node: Option<Node>,
     dc: Option<String>,
     args: Vec<String>,
-    canonical: String,
+    canonical: Option<Datum>,
 }
 
 fn decode_id(call: &Call<Entry>) -> Result<Option<Datum>> {
@@ -49,7 +49,8 @@ fn decode_id(call: &Call<Entry>) -> Result<Option<Datum>> {
             }),
             Layout::Format(_) | Layout::Code(_) => return Err(tag.wrong_kind("leaf_decode_id")),
         };
-        Ok(decoded.map(|decoded| Decoded { canonical: id.to_string(), ..decoded }))
+        Ok(decoded
+            .map(|decoded| Decoded { canonical: Some(value::str_datum(itoa::Buffer::new().format(id))), ..decoded }))
     })
 }
 
@@ -59,7 +60,7 @@ fn decode_no(call: &Call<Entry>) -> Result<Option<Datum>> {
         Layout::Code(code) => Ok(code.read(&typed).map(|(position, canonical)| Decoded {
             position,
             serial: position,
-            canonical: canonical.to_string(),
+            canonical: Some(value::str_datum(&canonical)),
             ..Decoded::default()
         })),
         Layout::Format(template) => Ok(template.read(&typed).map(|reading| Decoded {
@@ -69,7 +70,7 @@ fn decode_no(call: &Call<Entry>) -> Result<Option<Datum>> {
             node: reading.node,
             dc: reading.dc,
             args: reading.args,
-            canonical: reading.canonical,
+            canonical: Some(value::str_datum(&reading.canonical)),
         })),
         _ => Err(tag.wrong_kind("leaf_decode_no")),
     })
@@ -94,7 +95,7 @@ fn decode(call: &Call<Entry>, read: impl Fn(&Tag) -> Result<Option<Decoded>>) ->
         node.map(Node::cast_signed).into_datum(),
         dc.map(Text).into_datum(),
         (!args.is_empty()).then(|| args.into_iter().map(Text).collect::<Vec<_>>()).into_datum(),
-        Text(canonical).into_datum(),
+        canonical,
     ])))
 }
 

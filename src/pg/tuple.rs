@@ -4,6 +4,7 @@ use std::{ptr, slice};
 
 use pgrx::pg_sys::{self, Datum, Oid, TransactionId};
 use pgrx::{FromDatum, IntoDatum, PgSqlErrorCode, PgTupleDesc};
+use smallvec::{SmallVec, smallvec};
 
 /// The values of a row's first columns. Any further ones, which a superuser may have added, are
 /// left as they are.
@@ -50,7 +51,7 @@ impl<'a> Tuple<'a> {
         // SAFETY: both arrays have room for every column, and the description outlives `'a`.
         unsafe {
             let description = PgTupleDesc::from_pg_unchecked(self.description);
-            let (mut values, mut nulls) = (vec![Datum::null(); description.len()], vec![true; description.len()]);
+            let (mut values, mut nulls) = all_null(description.len());
             pg_sys::heap_deform_tuple(self.as_ptr(), self.description, values.as_mut_ptr(), nulls.as_mut_ptr());
             Columns { description, values, nulls, next: 0 }
         }
@@ -135,8 +136,8 @@ impl<'a> Tuple<'a> {
 /// Reads a row's columns from left to right.
 pub struct Columns<'a> {
     description: PgTupleDesc<'a>,
-    values: Vec<Datum>,
-    nulls: Vec<bool>,
+    values: PerColumn<Datum>,
+    nulls: PerColumn<bool>,
     next: usize,
 }
 
@@ -166,18 +167,30 @@ fn altered() -> ! {
     );
 }
 
+/// On the stack, for as many columns as our own tables have.
+type PerColumn<T> = SmallVec<[T; 32]>;
+
+#[inline]
+fn all_null(columns: usize) -> (PerColumn<Datum>, PerColumn<bool>) {
+    (smallvec![Datum::null(); columns], smallvec![true; columns])
+}
+
 /// `fields` as PostgreSQL takes them, with nulls for the remaining columns.
 ///
 /// # Safety
 /// `description` must be valid.
-pub(super) unsafe fn spread(description: pg_sys::TupleDesc, fields: Fields) -> (Vec<Datum>, Vec<bool>) {
+#[inline]
+pub(super) unsafe fn spread(description: pg_sys::TupleDesc, fields: Fields) -> (PerColumn<Datum>, PerColumn<bool>) {
     // SAFETY: the caller vouches for it.
     let count = unsafe { (*description).natts } as usize;
     if count < fields.len() {
         altered();
     }
-    let all = fields.iter().copied().chain(std::iter::repeat(None)).take(count);
-    all.map(|field| (field.unwrap_or(Datum::null()), field.is_none())).unzip()
+    let (mut values, mut nulls) = all_null(count);
+    for ((value, null), field) in values.iter_mut().zip(&mut nulls).zip(fields) {
+        (*value, *null) = (field.unwrap_or(Datum::null()), field.is_none());
+    }
+    (values, nulls)
 }
 
 /// A named composite type.

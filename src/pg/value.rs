@@ -38,7 +38,7 @@ fn convert(bytes: &[u8], converter: Converter) -> Cow<'_, [u8]> {
 /// From the database's encoding.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     match convert(bytes, pg_sys::pg_server_to_any) {
-        Cow::Borrowed(utf8) => String::from_utf8_lossy(utf8),
+        Cow::Borrowed(utf8) => str::from_utf8(utf8).map_or_else(|_| String::from_utf8_lossy(utf8), Cow::from),
         Cow::Owned(utf8) => String::from_utf8_lossy(&utf8).into_owned().into(),
     }
 }
@@ -111,6 +111,11 @@ pub fn text_datum(pieces: &[&[u8]]) -> Datum {
     }
 }
 
+#[inline]
+pub fn str_datum(text: &str) -> Datum {
+    text_datum(&[&encode(text.as_bytes())])
+}
+
 /// `text`, in any database encoding. pgrx's own strings panic on what is not UTF-8.
 #[derive(Debug, Clone)]
 pub struct Text(pub String);
@@ -124,7 +129,7 @@ impl FromDatum for Text {
 
 impl IntoDatum for Text {
     fn into_datum(self) -> Option<Datum> {
-        Some(text_datum(&[&encode(self.0.as_bytes())]))
+        Some(str_datum(&self.0))
     }
 
     fn type_oid() -> Oid {

@@ -7,7 +7,7 @@ use leaf_core::Invalid;
 use leaf_core::time::{LocalTime, Timestamp};
 use pgrx::pg_sys;
 
-use super::value;
+use super::{Local, value};
 
 unsafe extern "C-unwind" {
     // Declared again to skip pgrx's guard. It cannot fail.
@@ -20,7 +20,7 @@ pub fn now() -> Timestamp {
 }
 
 /// PostgreSQL keeps a loaded zone for the life of the process.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Zone(NonNull<pg_sys::pg_tz>);
 
 impl Zone {
@@ -53,6 +53,14 @@ impl Zone {
 
     /// When a clock here shows `time`. Of two such instants it is the later, as in SQL.
     pub fn instant(self, time: LocalTime) -> Timestamp {
+        // Offsets change only on the minute, and neighbouring rows often share one.
+        static LAST: Local<Option<((Zone, i64), i64)>> = Local::new(None);
+        let (minute, mut last) = ((self, time.0.div_euclid(60)), LAST.borrow_mut());
+        let known = last.filter(|&(known, _)| known == minute);
+        time.instant(last.insert(known.unwrap_or_else(|| (minute, self.offset_at(time)))).1)
+    }
+
+    fn offset_at(self, time: LocalTime) -> i64 {
         let (mut fields, mut fraction) = (pg_sys::pg_tm::default(), 0);
         // SAFETY: with no zone to apply, `timestamp2tm` only splits the value into `fields`.
         let seconds_west = unsafe {
@@ -60,6 +68,6 @@ impl Zone {
             pg_sys::timestamp2tm(time.instant(0).0, no_offset, &mut fields, &mut fraction, no_name, no_zone);
             pg_sys::DetermineTimeZoneOffset(&mut fields, self.0.as_ptr())
         };
-        time.instant(-i64::from(seconds_west))
+        -i64::from(seconds_west)
     }
 }

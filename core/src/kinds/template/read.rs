@@ -81,6 +81,13 @@ impl Scanner<'_> {
     }
 
     fn number(&mut self, digits: usize, canonical: &mut String) -> Option<u64> {
+        if let Some((run, rest)) = self.rest.split_at_checked(digits)
+            && run.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            self.rest = rest;
+            canonical.push_str(run);
+            return Some(run.bytes().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')));
+        }
         (0..digits).try_fold(0, |number, _| {
             let digit = self.next()?;
             canonical.push(digit);

@@ -8,14 +8,15 @@ use crate::measure::*;
 
 const ROWS: u64 = 100_000;
 
-/// Nanoseconds a value, for an expression that is also the default of the table `t`.
+/// Nanoseconds a value, for an expression that is also the default of the table `t`. That table is
+/// unlogged, because the noise of writing WAL is greater than the whole cost of a value.
 type Door = fn(&Server, &mut Db, &str) -> f64;
 
 const DOORS: [(&str, Door); 9] = [
     ("Simple statement", |server, _, value| 1e9 / pgbench(server, &format!("SELECT {value}"), "-t 2000")),
     ("Prepared statement", |server, _, value| 1e9 / pgbench(server, &format!("SELECT {value}"), "-M prepared -t 2000")),
     ("One-row insert", |server, _, _| {
-        1e9 / pgbench(server, "INSERT INTO t (n) VALUES (1) RETURNING id", "-M prepared -t 300")
+        1e9 / pgbench(server, "INSERT INTO t (n) VALUES (1) RETURNING id", "-M prepared -t 2000")
     }),
     ("100-row `VALUES`", |server, _, _| {
         1e9 / 100.0
@@ -58,7 +59,9 @@ pub fn by_kind() {
     for (name, door) in DOORS {
         let cells = PAIRINGS.map(|pairing| {
             versus(race([pairing.ours, pairing.native], |(value, sql_type)| {
-                db.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id {sql_type} DEFAULT ({value}), n integer)"));
+                db.run(&format!(
+                    "DROP TABLE IF EXISTS t; CREATE UNLOGGED TABLE t (id {sql_type} DEFAULT ({value}), n integer)"
+                ));
                 db.run(RESET_LEAD);
                 door(&server, &mut db, value)
             }))
