@@ -19,6 +19,8 @@ fn tags_of_every_kind_go_from_15_to_18_and_skip_ahead() {
          GRANT INSERT ON o TO app",
     );
     db.run(INSERT);
+    // Debian's 15.20 puts an option on every column of every table that 18.6 cannot restore.
+    db.run("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text LIKE '{pg_attver=%'");
     old.stop(Stop::Fast);
 
     let mut new = config("18").create();

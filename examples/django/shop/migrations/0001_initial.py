@@ -9,20 +9,13 @@ class Migration(migrations.Migration):
     operations: list[Operation] = [
         CreateExtension("leaf_id"),
         migrations.RunSQL(
-            "SELECT leaf_create_tag('order'), leaf_create_format('order_no', 'ORD{yyMMddHHmmss}{seq:6}')",
-            reverse_sql="SELECT leaf_drop_tag('order'), leaf_drop_tag('order_no')",
+            "SELECT leaf_create_format('order_no', 'ORD{yyMMddHHmmss}{seq:6}')",
+            reverse_sql="SELECT leaf_drop_tag('order_no')",
         ),
         migrations.CreateModel(
             "Order",
             fields=[
-                (
-                    "id",
-                    models.BigIntegerField(
-                        primary_key=True,
-                        serialize=False,
-                        db_default=models.Func(models.Value("order"), function="leaf_next_id"),
-                    ),
-                ),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 (
                     "order_no",
                     models.TextField(
@@ -31,5 +24,9 @@ class Migration(migrations.Migration):
                 ),
                 ("amount", models.IntegerField()),
             ],
+        ),
+        migrations.RunSQL(
+            "SELECT leaf_adopt('shop_order', 'id', 'order')",
+            reverse_sql="ALTER TABLE shop_order ALTER id DROP DEFAULT; SELECT leaf_drop_tag('order')",
         ),
     ]
