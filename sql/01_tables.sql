@@ -38,6 +38,8 @@ CREATE TABLE id_segment (
 ) USING heap WITH (fillfactor = 70);
 
 COMMENT ON TABLE id_segment IS 'one row a tag: its layout, and how far its values are reserved';
+COMMENT ON INDEX id_segment_pkey IS 'finds a tag for callers';
+COMMENT ON INDEX id_segment_lifetime_key IS 'finds a tag for the worker';
 COMMENT ON COLUMN id_segment.biz_tag IS 'the tag''s name: 1 to 128 characters, case-sensitive';
 COMMENT ON COLUMN id_segment.max_id IS 'the last value reserved; for kinds other than plain, the last position of the counter';
 COMMENT ON COLUMN id_segment.step IS 'the smallest segment';
@@ -80,6 +82,8 @@ CREATE TABLE id_segment_grant (
 CREATE INDEX ON id_segment_grant (biz_tag);
 
 COMMENT ON TABLE id_segment_grant IS 'who may draw from a tag besides its owner; see leaf_grant and leaf_revoke';
+COMMENT ON INDEX id_segment_grant_pkey IS 'identifies a grant for replication';
+COMMENT ON INDEX id_segment_grant_biz_tag_idx IS 'finds a tag''s grants';
 COMMENT ON COLUMN id_segment_grant.biz_tag IS 'the tag, or * for all';
 COMMENT ON COLUMN id_segment_grant.grantee IS 'the role, or public';
 COMMENT ON COLUMN id_segment_grant.grant_id IS 'a random key, for replication';

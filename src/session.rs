@@ -19,7 +19,7 @@ const BATCH: usize = 1000;
 /// The state of the current transaction.
 #[derive(Default)]
 struct Owed {
-    /// Slots whose row it has made or removed, or that it has reserved for: then with the latest
+    /// Slots whose row it has removed, or that it has reserved for: then with the latest
     /// subtransaction that did so.
     slots: HashMap<SlotKey, (SlotRef, Option<SubTransactionId>)>,
     /// Slots whose private reservation a savepoint has undone.

@@ -5,6 +5,7 @@
 
 mod clock;
 mod handle;
+mod next;
 mod take;
 mod wait;
 
@@ -14,7 +15,8 @@ use foldhash::HashMap;
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
-pub use self::handle::{Demand, Handle};
+pub use self::handle::Handle;
+pub use self::take::Demand;
 use crate::error::{Problem, Result};
 use crate::pg::call::Call;
 use crate::pg::{Local, value, xact};

@@ -6,7 +6,7 @@ use leaf_core::engine::{Bounds, Drawn, Lack, Miss, Need, Node, Position, Shortag
 use leaf_core::time::Timestamp;
 
 use super::wait::Wait;
-use super::{Demand, Handle, clock};
+use super::{Handle, clock};
 use crate::catalog::Tags;
 use crate::error::{Delay, OfTag, Problem, Result};
 use crate::pg::process::{self, WaitEvent};
@@ -14,6 +14,31 @@ use crate::pg::tuple::Claim;
 use crate::pg::{xact, zone};
 use crate::shared::{SlotRef, State};
 use crate::{reserve, session, settings};
+
+/// What a caller asks of a tag.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    /// How many consecutive positions to draw now.
+    pub count: u64,
+    /// How many it is going to draw in all, these included.
+    pub batch: u64,
+    /// Whether the positions are for a shard, which shows them with a node number of its own.
+    pub is_leased: bool,
+    /// The highest position that the caller has a use for.
+    pub ceiling: Position,
+}
+
+impl Demand {
+    pub const ONE: Self = Self::consecutive(1);
+
+    pub const fn consecutive(count: u64) -> Self {
+        Self { count, batch: count, is_leased: false, ceiling: Position::MAX }
+    }
+
+    pub const fn leased(count: u64) -> Self {
+        Self { is_leased: true, ..Self::consecutive(count) }
+    }
+}
 
 impl Handle {
     /// Draws under the slot's lock, and waits if need be. Returns the first position.

@@ -151,10 +151,15 @@ pub fn define_number(name: &'static CStr, about: &'static CStr, setting: &'stati
     }
 }
 
-/// Defines a watched setting for superusers.
-pub fn define_text(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
-    let (context, flags) = (GucContext::Suset, GucFlags::default());
-    // SAFETY: the hook cannot fail.
+fn define_string(
+    name: &'static CStr,
+    about: &'static CStr,
+    setting: &'static TextSetting,
+    context: GucContext,
+    check: pg_sys::GucStringCheckHook,
+) {
+    let flags = GucFlags::default();
+    // SAFETY: the one check that we pass is guarded, and the other hook cannot fail.
     unsafe {
         GucRegistry::define_string_guc_with_hooks(
             name,
@@ -163,11 +168,16 @@ pub fn define_text(name: &'static CStr, about: &'static CStr, setting: &'static 
             setting,
             context,
             flags,
-            None,
+            check,
             Some(setting_changed),
             None,
         )
     }
+}
+
+/// Defines a watched setting for superusers.
+pub fn define_text(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
+    define_string(name, about, setting, GucContext::Suset, None);
 }
 
 /// Defines a watched setting that names a time zone.
@@ -186,21 +196,7 @@ pub fn define_zone(name: &'static CStr, about: &'static CStr, setting: &'static 
         }
         false
     }
-    let (context, flags) = (GucContext::Userset, GucFlags::default());
-    // SAFETY: the check is guarded, and the other hook cannot fail.
-    unsafe {
-        GucRegistry::define_string_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            context,
-            flags,
-            Some(check),
-            Some(setting_changed),
-            None,
-        )
-    }
+    define_string(name, about, setting, GucContext::Userset, Some(check));
 }
 
 /// Makes a misspelt setting under `prefix` an error.

@@ -9,6 +9,7 @@
 //! - The declarations in `sql/` give each function the argument and result types that it expects.
 #![allow(unsafe_code)]
 
+pub mod bgworker;
 pub mod call;
 pub mod deadline;
 pub mod hooks;

@@ -10,7 +10,7 @@ use pgrx::bgworkers::DynamicBackgroundWorker;
 use super::slot::{Cell, SlotRef};
 use super::{Registry, memory};
 use crate::pg::shmem::{Lock, Shared};
-use crate::pg::{Oid, process};
+use crate::pg::{Oid, bgworker, process};
 
 /// A worker that has not reported in by then is taken to have failed. Should it turn up after all
 /// and find another in its place, it leaves.
@@ -155,7 +155,7 @@ impl Database {
 
     /// Starts a background worker. If there is no room, asks an idle one to make some.
     pub fn launch(self, kind: &str, function: &str, argument: &str) -> Option<DynamicBackgroundWorker> {
-        let launched = process::launch(kind, function, argument);
+        let launched = bgworker::launch(kind, function, argument);
         if launched.is_none() {
             memory().root.registry.lock().starved = Some((process::database(), Instant::now()));
             Self::workers().into_iter().filter(|&worker| worker != process::me()).for_each(process::wake);

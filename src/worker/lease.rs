@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::catalog::{Tag, Tags};
 use crate::error::{Problem, Result};
-use crate::pg::process::{self, worker_function};
+use crate::pg::bgworker::{self, worker_function};
 use crate::pg::table::Patience;
 use crate::pg::xact::{self, Failure};
 use crate::pg::{Oid, role};
@@ -47,7 +47,7 @@ fn renew(slot: SlotRef) -> std::result::Result<(), Failure> {
     if !is_low && !tag.lacks_leased_node() {
         return Ok(());
     }
-    process::report_activity(Some(&format!("leasing for tag \"{}\"", tag.name())));
+    bgworker::report_activity(Some(&format!("leasing for tag \"{}\"", tag.name())));
     let lease = transaction(|| request(&tag, if is_low { tag.row.stock.unwrap_or(0) } else { 0 }))?;
     transaction(|| store(slot, lease))?;
     pgrx::debug1!("leaf_id: tag \"{}\" took a lease in {} ms", tag.name(), began.elapsed().as_millis());

@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use self::leases::Leases;
 use self::refills::Refills;
-use crate::pg::process::{self, WaitEvent, worker_function};
+use crate::pg::bgworker::{self, worker_function};
+use crate::pg::process::{self, WaitEvent};
 use crate::pg::xact;
 use crate::session;
 use crate::shared::{self, Database, SlotRef};
@@ -25,7 +26,7 @@ const RESIDENTS: usize = 4;
 worker_function!(leaf_worker_main = main);
 
 fn main(_argument: &str) {
-    process::defer_termination();
+    bgworker::defer_termination();
     let database = session::database();
     if !database.take_office() {
         return;
@@ -33,7 +34,7 @@ fn main(_argument: &str) {
     let (mut refills, mut leases) = (Refills::new(), Leases::default());
     let mut next_tick = Instant::now() + TICK;
 
-    while process::keep_running() {
+    while bgworker::keep_running() {
         refills.accept(database.take_queue());
         if refills.work(&mut leases).is_break() {
             break;
@@ -41,11 +42,11 @@ fn main(_argument: &str) {
         leases.work(database);
 
         if Instant::now() >= next_tick {
-            if process::database_is_wanted() {
+            if bgworker::database_is_wanted() {
                 break;
             }
             free_orphans();
-            process::flush_statistics();
+            bgworker::flush_statistics();
             next_tick = Instant::now() + TICK;
         }
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::pg::table::{Busy, Patience};
 use crate::pg::value::Text;
 use crate::pg::wal::{self, Lsn};
-use crate::pg::{Oid, process, xact};
+use crate::pg::{Oid, bgworker, xact};
 use crate::reserve::{self, Reservation, Reserved};
 use crate::shared::{SlotKey, SlotRef};
 
@@ -102,7 +102,7 @@ impl Refills {
             if wal::has_synchronous_standbys() && database_settings() != self.settings {
                 return ControlFlow::Break(());
             }
-            process::report_activity(Some("reserving segments"));
+            bgworker::report_activity(Some("reserving segments"));
             let visit_all = || batch.iter().map(|job| visit(job.slot).unwrap_or_else(|error| error.raise())).collect();
             match xact::run::<Vec<Visit>>(visit_all) {
                 Ok(visits) => batch.into_iter().zip(visits).for_each(|(job, visit)| self.conclude(job, visit, leases)),
@@ -117,7 +117,7 @@ impl Refills {
                     batch.into_iter().for_each(|job| self.retry(Job { has_failed: true, ..job }, FAILURE_RETRY));
                 }
             }
-            process::report_activity(None);
+            bgworker::report_activity(None);
         }
         self.serve_confirmed();
         ControlFlow::Continue(())

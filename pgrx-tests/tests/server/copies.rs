@@ -17,6 +17,8 @@ fn a_dump_under_load_restores_in_every_way_with_tags_grants_and_keys() {
     output_of(source.program("pg_dump").arg("-Fc").arg("-f").arg(&dump));
     load.advance(50);
     load.finish();
+    // The source goes far beyond what the dump shows as reserved.
+    db.run("SELECT leaf_next_range('t', 9000000); INSERT INTO o DEFAULT VALUES");
     let (greatest, sequence) = (db.int("SELECT max(id) FROM o"), db.int("SELECT max(native) FROM o"));
 
     let mut admin = target.connect();

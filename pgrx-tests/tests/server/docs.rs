@@ -35,7 +35,9 @@ fn run_page(page: &Path) -> usize {
         let mut statement = String::new();
         for line in block.lines() {
             statement += &format!("{line}\n");
-            if line.split("--").next().unwrap().trim_end().ends_with(';') && statement.matches("$$").count() % 2 == 0 {
+            if line.split("--").next().unwrap().trim_end().ends_with(';')
+                && statement.matches("$$").count().is_multiple_of(2)
+            {
                 let last = db.rows(&std::mem::take(&mut statement)).pop().unwrap_or_default();
                 let expected = line.split_once("-- → ").map(|(_, expected)| expected);
                 assert!(

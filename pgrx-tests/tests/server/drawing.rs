@@ -125,7 +125,7 @@ fn a_read_only_transaction_cannot_draw_even_from_a_warm_segment() {
         "leaf_create_tag('u')",
         "leaf_drop_tag('t')",
     ] {
-        db.run("BEGIN; SELECT next(); SET TRANSACTION READ ONLY");
+        db.run("BEGIN; SELECT next(), leaf_decode_id('t', 1); SELECT next(); SET TRANSACTION READ ONLY");
         assert!(db.is("SELECT (leaf_decode_id('t', 1)).serial = 1 AND leaf_last_id('t') > 0"));
         db.fails("25006", &format!("SELECT {call}"));
         db.run("ROLLBACK");

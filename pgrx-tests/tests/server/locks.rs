@@ -16,6 +16,9 @@ fn a_held_row_makes_no_caller_wait_at_100000_draws_a_second() {
     db.until("SELECT effective_step >= 512000 FROM leaf_status");
     let stalls = db.status("t", "stalls");
     for statements in [20, 200] {
+        // Each hold spans the end of a segment.
+        db.run("SELECT leaf_next_range('t', greatest(current_remaining - 15000, 1)) FROM leaf_status");
+        db.until("SELECT standby_remaining > 0 FROM leaf_status");
         db.run(HOLD);
         load.advance(statements);
         db.run("COMMIT");

@@ -26,7 +26,6 @@ fn a_savepoints_rollback_undoes_its_reservation_and_reuses_nothing() {
     assert_eq!(db.int(MAX_ID), 10);
     drawn.extend(db.draw("t", 2));
     db.run("COMMIT");
-    drop(db);
     drawn.push(server.restart(Stop::Immediate).next("t"));
     assert_rising(&drawn);
 }

@@ -46,10 +46,12 @@ fn a_grant_lets_a_role_draw_and_no_more_until_it_is_revoked() {
         app.fails("42501", statement);
     }
 
-    app.run(&format!("BEGIN; {INSERT}"));
+    // A running transaction that takes no new lock hears nothing from PostgreSQL itself.
+    app.run(&format!("BEGIN; {NEXT}; {NEXT}"));
     boss.run("SELECT leaf_revoke('t', 'app')");
-    app.fails("42501", INSERT);
+    app.fails("42501", NEXT);
     app.run("ROLLBACK");
+    app.fails("42501", INSERT);
     app.fails("42501", "SELECT leaf_decode_id('t', 1)");
 }
 

@@ -143,8 +143,9 @@ fn a_logical_cutover_repeats_nothing_where_nextval_starts_again() {
     new.until("SELECT count(*) = 80000 FROM o");
     new.run("DROP SUBSCRIPTION s");
 
-    let greatest = new.int("SELECT max(id) FROM o");
-    assert!(new.next("t") > greatest);
+    // The old server's clients are not all gone yet, and draw beyond what was replicated.
+    let straggler = old.int("SELECT upper(leaf_next_range('t', 9000000))");
+    assert!(new.next("t") > straggler.max(new.int("SELECT max(id) FROM o")));
     new.run(insert);
     assert_eq!(new.int("SELECT count(*) - count(DISTINCT native) FROM o"), 20_000);
     assert!(new.is("SELECT bool_and((leaf_decode_no('c', code)).serial IS NOT NULL) FROM o"));

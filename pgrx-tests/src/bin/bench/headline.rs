@@ -1,10 +1,33 @@
 //! The cost of one value, loop included.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use crate::chart;
 use crate::measure::*;
 
 const ROWS: u64 = 3_000_000;
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/speed.svg");
+
+/// Nanoseconds for a cache line to pass from one core to another. Two clients that draw in order
+/// pay this for each value, and a virtual machine's host can change it from minute to minute.
+fn cache_line_handover() -> f64 {
+    const TURNS: u64 = 200_000;
+    let turn = AtomicU64::new(0);
+    let play = |side: u64| {
+        for mine in (side..TURNS).step_by(2) {
+            while turn.compare_exchange_weak(mine, mine + 1, Relaxed, Relaxed).is_err() {
+                while turn.load(Relaxed) != mine {}
+            }
+        }
+    };
+    let elapsed = seconds(|| {
+        std::thread::scope(|scope| {
+            scope.spawn(|| play(1));
+            play(0);
+        });
+    });
+    elapsed * 1e9 / TURNS as f64
+}
 
 pub fn per_value() {
     let (server, mut db) = server();
@@ -13,7 +36,7 @@ pub fn per_value() {
     println!("\nPostgreSQL {version}");
 
     let (plain, snowflake) = ("leaf_next_id('plain')", "leaf_next_id('snowflake')");
-    let mut races = vec![
+    let races = [
         ("`leaf_next_id`", plain, 1, "`nextval`, CACHE 1000", CACHED, 2.0),
         ("`leaf_next_id`", plain, 1, "`nextval`", NEXTVAL, 5.0),
         ("`leaf_next_id`", plain, 2, "`nextval`, CACHE 1000", CACHED, 1.5),
@@ -32,21 +55,21 @@ pub fn per_value() {
         ("Opaque ID", "leaf_next_id('opaque')", 1, "`gen_random_uuid()`", UUID, 2.0),
         ("Code", "leaf_next_no('code')", 1, "`gen_random_uuid()`", UUID, 2.0),
     ];
-    if major >= 18 {
-        races.push(("Snowflake", snowflake, 1, "`uuidv7()`", "uuidv7()", 8.0));
-    }
 
     heading(&["Ours", "Clients", "Against", "ns a row: ours / theirs", "Target"]);
     let mut bars = Vec::new();
     for (name, ours, clients, peer, theirs, target) in races {
         let mut connections = server.connections(clients);
+        let mut handovers = Vec::new();
         let costs = race([ours, theirs], |expression| {
+            handovers.extend((clients > 1 && *expression == ours).then(cache_line_handover).map(f64::round));
             db.run(RESET_LEAD);
             nanos_a_row(&mut connections, expression, ROWS)
         });
         let verdict = if costs[1] / costs[0] >= target { "met" } else { "MISSED" };
-        println!("| {name} | {clients} | {peer} | {} | {target}x, {verdict} |", versus(costs));
-        bars.extend((clients == 1).then(|| ([name, peer], costs)));
+        let aside = if handovers.is_empty() { String::new() } else { format!(" (handover: {} ns)", median(handovers)) };
+        println!("| {name} | {clients}{aside} | {peer} | {} | {target}x, {verdict} |", versus(costs));
+        bars.extend((clients == 1).then_some(([name, peer], costs)));
     }
     let [floor] = race(["1"], |expression| nanos_each(&mut db, &count_of(expression, ROWS), ROWS));
     println!("\nThe loop alone: {floor:.1} ns a row");
@@ -62,6 +85,18 @@ pub fn per_value() {
     if major == 15 {
         std::fs::write(CHART, chart::draw(&bars, major)).expect("the chart can be written");
     }
+}
+
+pub fn uuidv7() {
+    let (_server, mut db) = server();
+    if db.int("SHOW server_version_num") < 180_000 {
+        return println!("\nThis needs PostgreSQL 18: make bench PG=18 ONLY=uuidv7");
+    }
+    let costs = race(["leaf_next_id('snowflake')", "uuidv7()"], |expression| {
+        db.run(RESET_LEAD);
+        nanos_each(&mut db, &count_of(expression, ROWS), ROWS)
+    });
+    println!("\nSnowflake against `uuidv7()`, in ns a row, with a target of 8x: {}", versus(costs));
 }
 
 pub fn sustained() {

@@ -10,8 +10,9 @@ mod latency;
 mod measure;
 mod scale;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("headline", headline::per_value),
+    ("uuidv7", headline::uuidv7),
     ("sustained", headline::sustained),
     ("statement", latency::statement),
     ("tail", latency::tail),

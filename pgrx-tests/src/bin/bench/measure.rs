@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use leaf_id_tests::{Config, Db, Server, output_of};
 
-pub const ROUNDS: usize = 7;
+pub const ROUNDS: usize = 5;
 
 pub const NEXTVAL: &str = "nextval('plain_seq')";
 pub const CACHED: &str = "nextval('cached_seq')";
