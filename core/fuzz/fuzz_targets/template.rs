@@ -7,7 +7,9 @@ use leaf_core::time::LocalTime;
 libfuzzer_sys::fuzz_target!(|input: (u64, bool, &str)| {
     let (pick, scramble, text) = input;
     let (template, time_zone, key) = (Some(text.to_owned()), Some("UTC".to_owned()), scramble.then(|| vec![7; 16]));
-    let Ok(Layout::Format(template)) = Layout::new(&Spec { template, time_zone, scramble, key, ..Spec::of(Kind::Format) }) else {
+    let Ok(Layout::Format(template)) =
+        Layout::new(&Spec { template, time_zone, scramble, key, ..Spec::of(Kind::Format) })
+    else {
         return;
     };
     let dc = "B".repeat(template.dc_width().unwrap_or(0));
