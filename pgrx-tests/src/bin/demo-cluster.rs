@@ -27,7 +27,7 @@ fn set_up(own: usize, shards: &[Server], coordinator: &Server) {
             false => format!(
                 "CREATE SERVER shard{number} FOREIGN DATA WRAPPER postgres_fdw
                    OPTIONS (host '127.0.0.1', port '{port}', batch_size '1000', fetch_size '10000');
-                 CREATE USER MAPPING FOR postgres SERVER shard{number};
+                 CREATE USER MAPPING FOR postgres SERVER shard{number} OPTIONS (user 'postgres');
                  CREATE FOREIGN TABLE {partition} SERVER shard{number}"
             ),
         });
