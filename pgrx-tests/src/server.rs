@@ -43,6 +43,7 @@ pub struct Config {
     hba: String,
     has_fake_clock: bool,
     is_unrelated: bool,
+    is_shielded: bool,
 }
 
 impl Config {
@@ -55,6 +56,7 @@ impl Config {
             hba,
             has_fake_clock: false,
             is_unrelated: false,
+            is_shielded: false,
         }
     }
 
@@ -90,6 +92,12 @@ impl Config {
     #[must_use]
     pub fn unrelated(self) -> Self {
         Self { is_unrelated: true, ..self }
+    }
+
+    /// Keeps the terminal's signals from the server. Otherwise a Ctrl-C stops it along with us.
+    #[must_use]
+    pub fn shielded(self) -> Self {
+        Self { is_shielded: true, ..self }
     }
 
     #[must_use]
@@ -189,8 +197,10 @@ impl Server {
             command.env("LD_PRELOAD", libfaketime()).env("FAKETIME_TIMESTAMP_FILE", self.home().join("clock"));
             command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("TZ", "UTC");
         }
-        // In a group of its own, a Ctrl-C that is meant for psql does not reach it.
-        self.postmaster = Some(command.process_group(0).spawn().expect("the server starts"));
+        if self.config.is_shielded {
+            command.process_group(0);
+        }
+        self.postmaster = Some(command.spawn().expect("the server starts"));
         self.await_ready();
     }
 

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use leaf_id_tests::Config;
-use nix::sys::signal::{SigSet, Signal};
+use signal_hook::consts::{SIGHUP, SIGINT};
 
 const SCRIPT: [&str; 7] = [
     "SELECT leaf_create_tag('order'), leaf_create_format('order_no', 'ORD{yyMMddHHmmss}{seq:6}')",
@@ -20,9 +20,11 @@ const SCRIPT: [&str; 7] = [
 ];
 
 fn main() {
-    let server = Config::stock().start();
-    // Ctrl-C is for psql, which unblocks it. We must live on to stop the server.
-    SigSet::from(Signal::SIGINT).thread_block().expect("the signal can be blocked");
+    let server = Config::stock().shielded().start();
+    // Ctrl-C, and the closing of the terminal, are for psql. We must live on to stop the server.
+    for signal in [SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, Default::default()).expect("the signal can be caught");
+    }
 
     let mut psql = server.program("psql");
     psql.args(["--no-psqlrc", "--echo-queries", "--pset=pager=off", "--set=ON_ERROR_STOP=1"]);
