@@ -82,7 +82,7 @@ pub fn reserve(mut locked: Locked, outlook: &Outlook, need: Need) -> Result<Rese
 
     let mut max_id = tag.row.max_id;
     if let Ok(plan) = &planned {
-        max_id = max_id.max(tag.layout.max_id_through(plan.segment.through));
+        max_id = tag.max_id_covering(plan.segment.through);
         skip = skip.or(plan.skipped.map(|skipped| format!("skipped {skipped} values ahead")));
     }
     // The row is written even if `max_id` stays: the commit then makes sure of all earlier ones.

@@ -107,7 +107,7 @@ fn cover(slot: &SlotRef) -> Result<()> {
         && let Some(mut locked) = tags.await_lock(slot.key.lifetime)?
     {
         let tag = &mut locked.tag;
-        tag.row.set_max_id(tag.row.max_id.max(tag.layout.max_id_through(last)));
+        tag.row.set_max_id(tag.max_id_covering(last));
         locked.save();
     }
     Ok(())

@@ -94,6 +94,11 @@ impl Tag {
         self.layout.position_of(self.row.max_id)
     }
 
+    /// What `max_id` must be to cover `position` too.
+    pub fn max_id_covering(&self, position: Position) -> i64 {
+        self.row.max_id.max(self.layout.max_id_through(position))
+    }
+
     pub fn mark(&self) -> Mark {
         Mark { version: self.row.version, max_id: self.row.max_id }
     }

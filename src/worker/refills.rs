@@ -57,7 +57,8 @@ pub struct Refills {
     unconfirmed: HashMap<SlotKey, Unconfirmed>,
     /// The settings for this database when we connected, which were the last that we applied.
     settings: Option<String>,
-    is_level_personal: bool,
+    /// Looked up only once there is a standby to wait for, since that delays a first draw.
+    is_level_personal: Option<bool>,
     /// The `id_segment` that the latest request was for.
     table: Option<Oid>,
 }
@@ -71,8 +72,7 @@ fn database_settings() -> Option<String> {
 impl Refills {
     pub fn new() -> Self {
         let (jobs, to_tidy, unconfirmed) = Default::default();
-        let is_level_personal = xact::run(wal::is_level_personal).unwrap_or(true);
-        Self { jobs, to_tidy, unconfirmed, settings: database_settings(), is_level_personal, table: None }
+        Self { jobs, to_tidy, unconfirmed, settings: database_settings(), is_level_personal: None, table: None }
     }
 
     pub fn accept(&mut self, slots: Vec<SlotRef>) {
@@ -98,9 +98,12 @@ impl Refills {
     pub fn work(&mut self, leases: &mut Leases) -> ControlFlow<()> {
         let batch = self.next_batch();
         if !batch.is_empty() {
-            // ALTER DATABASE may have changed whether commits wait. Only a new connection can tell.
-            if wal::has_synchronous_standbys() && database_settings() != self.settings {
-                return ControlFlow::Break(());
+            if wal::has_synchronous_standbys() {
+                // ALTER DATABASE may have changed whether commits wait. Only a new connection can tell.
+                if database_settings() != self.settings {
+                    return ControlFlow::Break(());
+                }
+                self.is_level_personal.get_or_insert_with(|| xact::run(wal::is_level_personal).unwrap_or(true));
             }
             bgworker::report_activity(Some("reserving segments"));
             let visit_all = || batch.iter().map(|job| visit(job.slot).unwrap_or_else(|error| error.raise())).collect();
@@ -193,7 +196,7 @@ impl Refills {
 
     fn serve_confirmed(&mut self) {
         self.unconfirmed.retain(|_, Unconfirmed { slot, reservation, lsn, .. }| {
-            let is_confirmed = wal::is_confirmed(*lsn, self.is_level_personal);
+            let is_confirmed = wal::is_confirmed(*lsn, self.is_level_personal.unwrap_or(true));
             slot.answer(|state| {
                 if is_confirmed {
                     reservation.serve(slot, state);
