@@ -1,29 +1,39 @@
 CREATE FUNCTION _leaf_defaults()
-    RETURNS TABLE (relation regclass, column_name name, type regtype, typmod integer, biz_tag text, is_whole boolean)
+    RETURNS TABLE (relation regclass, column_name name, type regtype, typmod integer, biz_tag text, is_whole boolean,
+                   is_domains boolean)
     STABLE PARALLEL RESTRICTED LANGUAGE sql
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET quote_all_identifiers = off
 AS $$
-    SELECT d.adrelid, a.attname, a.atttypid, a.atttypmod, replace(call[2], '''''', ''''),
-           replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$'
-    FROM pg_attrdef d
-    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum),
+    WITH callers AS (
+        SELECT DISTINCT classid, objid FROM pg_depend JOIN pg_proc p ON p.oid = refobjid
+        WHERE refclassid = 'pg_proc'::regclass
+          AND p.proname IN ('leaf_next_id', 'leaf_next_no') AND p.pronamespace = '@extschema@'::regnamespace
+    ),
+    defaults (relation, column_number, tree, is_domains) AS (
+        SELECT d.adrelid, d.adnum, d.adbin, false
+        FROM callers c JOIN pg_attrdef d ON (c.classid, c.objid) = ('pg_attrdef'::regclass, d.oid)
+        UNION ALL
+        SELECT r.oid, typed.objsubid, t.typdefaultbin, true
+        FROM callers c JOIN pg_type t ON (c.classid, c.objid) = ('pg_type'::regclass, t.oid)
+        JOIN pg_depend typed ON (typed.refclassid, typed.refobjid, typed.classid) = (c.classid, c.objid, 'pg_class'::regclass)
+        JOIN pg_class r ON r.oid = typed.objid AND r.relkind IN ('r', 'p', 'f')
+    )
+    SELECT d.relation, a.attname, a.atttypid, a.atttypmod, replace(call[2], '''''', ''''),
+           replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$', d.is_domains
+    FROM defaults d
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.relation, d.column_number) AND a.atthasdef <> d.is_domains,
     -- A default names no column, so it can be printed without its table, and without a lock on that.
-    LATERAL pg_get_expr(CASE WHEN a.attgenerated = '' THEN d.adbin END, 0) expression,
+    LATERAL pg_get_expr(CASE WHEN a.attgenerated = '' THEN d.tree END, 0) expression,
     LATERAL regexp_matches(expression, $re$(?x)
         (
             (?: (?: "(?:[^"]|"")+" | \w+ ) \. )? leaf_next_(?:id|no) \( (?:tag\ =>\ )?
             \(* '( (?:[^']|'')* )'::[a-z\ ]+ (?:\)::text)?
             (?: ,[^)]* )? \)
         )$re$, 'g') call
-    WHERE d.oid IN (
-        SELECT objid FROM pg_depend JOIN pg_proc p ON p.oid = refobjid
-        WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_proc'::regclass
-          AND p.proname IN ('leaf_next_id', 'leaf_next_no') AND p.pronamespace = '@extschema@'::regnamespace
-    )
 $$;
-COMMENT ON FUNCTION _leaf_defaults IS 'the column defaults that name a tag, and whether the draw is the whole default';
+COMMENT ON FUNCTION _leaf_defaults IS 'the defaults that name a tag, a column''s own or its domain''s, and whether the draw is the whole default';
 
-CREATE FUNCTION _leaf_refuse_used(tags text[]) RETURNS boolean
+CREATE FUNCTION _leaf_refuse_used(tags text[]) RETURNS void
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -33,9 +43,9 @@ BEGIN
         RAISE dependent_objects_still_exist USING
             MESSAGE = format('cannot remove tag "%s" because a column default uses it', used.biz_tag),
             DETAIL = format('The default of %s.%I draws from it.', used.relation, used.column_name),
-            HINT = format('First run ALTER TABLE %s ALTER COLUMN %I DROP DEFAULT;', used.relation, used.column_name);
+            HINT = CASE WHEN used.is_domains THEN format('First run ALTER DOMAIN %s DROP DEFAULT;', used.type)
+                        ELSE format('First run ALTER TABLE %s ALTER COLUMN %I DROP DEFAULT;', used.relation, used.column_name) END;
     END LOOP;
-    RETURN true;
 END
 $$;
 COMMENT ON FUNCTION _leaf_refuse_used IS 'raises an error if a column default names one of the tags';

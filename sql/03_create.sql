@@ -45,6 +45,22 @@ CREATE FUNCTION leaf_create_code(
     VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_create_code_wrapper';
 COMMENT ON FUNCTION leaf_create_code IS 'makes a tag that gives short unguessable codes';
 
+-- Only a real DELETE honours a foreign key. Where there is none, the library deletes the row, which
+-- takes no privilege on the table.
+CREATE FUNCTION _leaf_try_delete(tag text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._leaf_refuse_used(ARRAY[tag]);
+    IF NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = '@extschema@.id_segment'::regclass) THEN
+        RETURN false;
+    END IF;
+    DELETE FROM @extschema@.id_segment WHERE biz_tag = tag;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION _leaf_try_delete IS 'refuses a tag that is in use, and deletes it if a foreign key could refer to it';
+
 CREATE FUNCTION leaf_drop_tag(tag text, if_exists boolean DEFAULT false) RETURNS boolean
     VOLATILE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'leaf_drop_tag_wrapper';
 COMMENT ON FUNCTION leaf_drop_tag IS 'removes a tag and its grants';

@@ -28,4 +28,5 @@ pgrx::pg_module_magic!();
 extern "C-unwind" fn _PG_init() {
     settings::define();
     pg::hooks::watch_catalogs();
+    pg::hooks::watch_discards();
 }

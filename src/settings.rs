@@ -6,7 +6,7 @@ use leaf_core::Invalid;
 use leaf_core::engine::Node;
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
 
-use crate::pg::hooks::{self, TextSetting};
+use crate::pg::guc::{self, TextSetting};
 use crate::pg::value;
 use crate::pg::zone::Zone;
 
@@ -17,9 +17,9 @@ static PREFETCH_AT: GucSetting<i32> = GucSetting::<i32>::new(10);
 static WAIT_TIMEOUT: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 
 pub fn define() {
-    hooks::define_number(c"leaf_id.node_id", c"This server's node number, or -1 for none.", &NODE_ID);
-    hooks::define_text(c"leaf_id.datacenter", c"This server's text for {dc:N}.", &DATACENTER);
-    hooks::define_zone(c"leaf_id.time_zone", c"Default zone for the times in numbers.", &TIME_ZONE);
+    guc::define_number(c"leaf_id.node_id", c"This server's node number, or -1 for none.", &NODE_ID);
+    guc::define_text(c"leaf_id.datacenter", c"This server's text for {dc:N}.", &DATACENTER);
+    guc::define_zone(c"leaf_id.time_zone", c"Default zone for the times in numbers.", &TIME_ZONE);
 
     let about = c"Percent of a segment that is used before the next is reserved.";
     GucRegistry::define_int_guc(
@@ -43,7 +43,7 @@ pub fn define() {
         GucContext::Userset,
         GucFlags::UNIT_MS,
     );
-    hooks::reserve_prefix(c"leaf_id");
+    guc::reserve_prefix(c"leaf_id");
 }
 
 fn text(setting: &TextSetting) -> String {

@@ -5,6 +5,7 @@
 
 mod clock;
 mod handle;
+mod look_up;
 mod next;
 mod take;
 mod wait;

@@ -35,7 +35,7 @@ fn leaf_attach(
     let stock = Invalid::unless_given("stock", stock)
         .and_then(|stock| Invalid::unless_within("stock", stock, 1..=i64::MAX))
         .of(name)?;
-    if let Some((existing, _)) = Tags::read()?.find(name)? {
+    if let Some(existing) = Tags::read()?.find(name)? {
         return Ok(naming.accept(&existing, None, Some(&upstream))?);
     }
     let lease = Lease::request(&upstream, name, stock, true)?;

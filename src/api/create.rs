@@ -48,7 +48,7 @@ impl Naming {
     pub fn store(&self, row: &Row) -> Result<bool> {
         let tags = Tags::write()?;
         loop {
-            if let Some((existing, _)) = tags.find(&self.tag)? {
+            if let Some(existing) = tags.find(&self.tag)? {
                 return self.accept(&existing, existing.row.spec.conflict(&row.spec), row.upstream.as_deref());
             }
             if tags.insert(row)? {
@@ -207,11 +207,10 @@ fn leaf_drop_tag(tag: Text, if_exists: bool) -> Sql<bool> {
     let Some(locked) = operate::lock_to_manage(&tags, &name)? else {
         return if if_exists { Ok(false) } else { Err(tags.unknown(&name).into()) };
     };
-    xact::select::<bool>(
-        &format!("SELECT {}(ARRAY[$1])", catalog::function(c"_leaf_refuse_used")?),
-        &[Text(name).into()],
-    );
-    guard::removed(tags.oid(), Some(&locked.delete().row))?;
+    let sql = format!("SELECT {}($1)", catalog::function(c"_leaf_try_delete")?);
+    if xact::select(&sql, &[Text(name).into()]) == Some(false) {
+        guard::removed(tags.oid(), Some(&locked.delete().row))?;
+    }
     xact::next_command();
     Ok(true)
 }

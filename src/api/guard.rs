@@ -83,8 +83,8 @@ fn inserted(table: Oid, row: &mut Row) -> Result<()> {
 /// publisher's row takes over, where a plain INSERT would stop replication with a conflict.
 fn replace_twin(table: Oid, row: &mut Row) -> Result<()> {
     let tags = Tags::write()?;
-    let twin = tags.find(&row.biz_tag)?.filter(|(twin, _)| twin.row.spec.conflict(&row.spec).is_none());
-    let Some(twin) = twin.map(|(twin, _)| tags.await_lock(twin.row.lifetime)).transpose()?.flatten() else {
+    let twin = tags.find(&row.biz_tag)?.filter(|twin| twin.row.spec.conflict(&row.spec).is_none());
+    let Some(twin) = twin.map(|twin| tags.await_lock(twin.row.lifetime)).transpose()?.flatten() else {
         return Ok(());
     };
     let twin = twin.delete().row;

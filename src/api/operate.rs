@@ -8,7 +8,7 @@ use super::Sql;
 use crate::allocator::require_writable;
 use crate::catalog::{self, ALL_TAGS, Locked, Tags, grants};
 use crate::error::{Error, Problem, Result};
-use crate::pg::role::{self, Role};
+use crate::pg::role::Role;
 use crate::pg::value::Text;
 use crate::pg::{process, xact};
 use crate::session;
@@ -17,7 +17,7 @@ use crate::shared::{SlotKey, SlotRef};
 /// Locks the row of a tag that the caller may manage, unless there is no such tag.
 pub fn lock_to_manage<'t>(tags: &'t Tags, name: &str) -> Result<Option<Locked<'t>>> {
     // Those who may not manage a tag must not get to hold up its worker either.
-    while let Some((tag, _)) = tags.find(name)? {
+    while let Some(tag) = tags.find(name)? {
         if !tag.caller_may_manage() {
             return Err(tag.error(Problem::MayNotManage));
         }
@@ -41,7 +41,7 @@ fn manage(name: &str, change: impl FnOnce(Locked, Option<SlotRef>) -> Result<()>
 
 fn require_database_owner() -> Result<()> {
     require_writable(ALL_TAGS)?;
-    if role::caller_owns_database() { Ok(()) } else { Err(Problem::MayNotManage.of(ALL_TAGS)) }
+    if Role::database_owner().includes_caller() { Ok(()) } else { Err(Problem::MayNotManage.of(ALL_TAGS)) }
 }
 
 #[pg_extern]
@@ -117,7 +117,8 @@ fn change_grants(tag: &str, change: impl FnOnce() -> Result<()>) -> Sql<()> {
     } else {
         // The row stays unlocked, so that a grant holds up no one's draw.
         require_writable(tag)?;
-        let (tag, _) = Tags::read()?.get(tag)?;
+        let tags = Tags::read()?;
+        let tag = tags.find(tag)?.ok_or_else(|| tags.unknown(tag))?;
         if !tag.caller_may_manage() {
             return Err(tag.error(Problem::MayNotManage).into());
         }

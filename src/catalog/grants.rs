@@ -2,7 +2,7 @@
 
 use pgrx::IntoDatum;
 
-use super::tag::{ALL_TAGS, Tag};
+use super::{ALL_TAGS, Row};
 use crate::error::{Error, Result};
 use crate::pg::process;
 use crate::pg::role::Role;
@@ -33,15 +33,18 @@ fn is_same(a: &Role, b: &Role) -> bool {
     a == b || a.oid().is_some_and(|oid| b.oid() == Some(oid))
 }
 
-pub fn caller_may_draw(tag: &Tag) -> Result<bool> {
-    if tag.caller_may_manage() {
-        return Ok(true);
+/// A role that may draw from the tag, and whose privileges the caller has.
+pub fn callers_right(row: &Row) -> Result<Option<Role>> {
+    if let Some(manager) = row.callers_right_to_manage() {
+        return Ok(Some(manager));
     }
     let table = open(false)?;
-    Ok([tag.name(), ALL_TAGS].into_iter().any(|name| {
-        let mut is_granted = false;
-        scan(&table, Some(name), |_, _, role| is_granted |= role.includes_caller());
-        is_granted
+    Ok([row.biz_tag.as_str(), ALL_TAGS].into_iter().find_map(|name| {
+        let mut right = None;
+        scan(&table, Some(name), |_, _, role| {
+            right = right.take().or_else(|| role.includes_caller().then(|| role.clone()))
+        });
+        right
     }))
 }
 

@@ -27,6 +27,11 @@ pub fn table_oid() -> Result<Oid> {
         .ok_or_else(Error::not_installed)
 }
 
+/// Whether `oid`, which was that of `id_segment` a moment ago, still is. This spares the search.
+pub fn is_table(oid: Oid) -> bool {
+    hooks::watched_table(|| table::exists(oid).then_some(oid)) == Some(oid)
+}
+
 /// The name of one of the extension's functions, qualified for SQL.
 pub fn function(name: &CStr) -> Result<String> {
     Ok(table::qualify(table::schema_of(table_oid()?), name))
@@ -67,18 +72,18 @@ impl Tags {
         self.0.oid()
     }
 
-    /// A tag, and who keeps the worker from its row.
-    pub fn find(&self, name: &str) -> Result<Option<(Tag, Claim)>> {
+    /// A tag's row, and who keeps the worker from it.
+    pub fn row(&self, name: &str) -> Result<Option<(Row, Claim)>> {
         Tag::check_name(name).of(name)?;
         let Some(tuple) = self.0.find(Key::Text(row::BIZ_TAG, &value::encode(name.as_bytes()))) else {
             return Ok(None);
         };
         let claim = if self.0.is_locked_by_me() { Claim::Mine } else { tuple.claim() };
-        Ok(Some((Tag::new(Row::read(&tuple)?)?, claim)))
+        Ok(Some((Row::read(&tuple)?, claim)))
     }
 
-    pub fn get(&self, name: &str) -> Result<(Tag, Claim)> {
-        self.find(name)?.ok_or_else(|| self.unknown(name))
+    pub fn find(&self, name: &str) -> Result<Option<Tag>> {
+        self.row(name)?.map(|(row, _)| Tag::new(row)).transpose()
     }
 
     pub fn find_lifetime(&self, lifetime: i64) -> Result<Option<Tag>> {
@@ -127,7 +132,7 @@ impl Tags {
             }
         });
         near.sort_unstable();
-        let is_usable = |name: &String| matches!(self.find(name), Ok(Some((tag, _))) if grants::caller_may_draw(&tag).unwrap_or(false));
+        let is_usable = |name: &String| matches!(self.row(name), Ok(Some((row, _))) if matches!(grants::callers_right(&row), Ok(Some(_))));
         Problem::Unknown { near: near.into_iter().map(|(_, name)| name).find(is_usable) }.of(name)
     }
 }

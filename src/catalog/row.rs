@@ -5,6 +5,7 @@ use leaf_core::engine::{Node, Segment, Stock};
 use leaf_core::kinds::Spec;
 use leaf_core::time::Timestamp;
 use pgrx::IntoDatum;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{OfTag, Result};
 use crate::pg::role::{self, Role};
@@ -19,7 +20,7 @@ pub const LIFETIME: i16 = 7;
 pub const DEFAULT_MAX_STEP: i32 = 4_000_000;
 pub const DEFAULT_FAILOVER_GAP: i64 = 10_000_000;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row {
     pub biz_tag: String,
     pub max_id: i64,
@@ -40,7 +41,7 @@ pub struct Row {
 }
 
 /// What a shard has leased and a coordinator has given out. SQL may not change it.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Leases {
     pub blocks: Stock,
     pub node: Option<Node>,
@@ -184,6 +185,11 @@ impl Row {
             nodes(&leases.used_nodes),
             nodes(&leases.leased_nodes),
         ]
+    }
+
+    /// The tag's owner or the database's, whichever the caller has the privileges of.
+    pub fn callers_right_to_manage(&self) -> Option<Role> {
+        [self.owner.clone(), Role::database_owner()].into_iter().find(Role::includes_caller)
     }
 
     /// Sets `max_id`, with a new version even if it stays the same.

@@ -7,7 +7,6 @@ use leaf_core::time::{Moment, Timestamp};
 
 use super::row::Row;
 use crate::error::{Error, OfTag, Problem, Result, Room};
-use crate::pg::role;
 use crate::pg::zone::{self, Zone};
 use crate::settings;
 
@@ -74,7 +73,7 @@ impl Tag {
     }
 
     pub fn caller_may_manage(&self) -> bool {
-        self.row.owner.includes_caller() || role::caller_owns_database()
+        self.row.callers_right_to_manage().is_some()
     }
 
     pub fn moment(&self, utc: Timestamp) -> Moment {

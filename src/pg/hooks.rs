@@ -1,14 +1,13 @@
-//! Calls from PostgreSQL: at the end of a transaction or the process, and when a catalog or a
-//! setting changes.
+//! Calls from PostgreSQL: at the end of a transaction or the process, when a catalog changes, and
+//! when a session is reset.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, Oid, SubTransactionId};
-use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 
-use super::value;
-use super::zone::Zone;
+use super::Local;
 
 // From `replication/origin.h`, which pgrx does not bind.
 unsafe extern "C" {
@@ -18,13 +17,19 @@ unsafe extern "C" {
 
 /// Counts the changes that could outdate what a backend has cached.
 static CHANGES: AtomicU64 = AtomicU64::new(0);
+static DISCARDS: AtomicU64 = AtomicU64::new(0);
 /// The table whose invalidation is such a change, or 0 once it has been invalidated.
 static WATCHED: AtomicU32 = AtomicU32::new(0);
 
-/// Rises whenever the watched table, a role, the database's owner or a watched setting changes.
+/// Rises whenever the watched table, a role, the database's owner or a watched setting changes, and
+/// with each of the [`discards`].
 #[inline(always)]
 pub fn changes() -> u64 {
     CHANGES.load(Relaxed)
+}
+
+pub(super) fn count_change() {
+    CHANGES.fetch_add(1, Relaxed);
 }
 
 /// The watched table. After each change to it, `find` is asked again.
@@ -39,11 +44,11 @@ pub fn watch_catalogs() {
     extern "C-unwind" fn relation_changed(_: Datum, relation: Oid) {
         if relation == Oid::INVALID || relation.to_u32() == WATCHED.load(Relaxed) {
             WATCHED.store(0, Relaxed);
-            CHANGES.fetch_add(1, Relaxed);
+            count_change();
         }
     }
     extern "C-unwind" fn catalog_changed(_: Datum, _: c_int, _: u32) {
-        CHANGES.fetch_add(1, Relaxed);
+        count_change();
     }
     use pg_sys::SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID, DATABASEOID};
     // SAFETY: the callbacks only touch atomics, and the library is never unloaded.
@@ -53,6 +58,57 @@ pub fn watch_catalogs() {
             pg_sys::CacheRegisterSyscacheCallback(cache as c_int, Some(catalog_changed), Datum::null());
         }
     }
+}
+
+/// How often this session has run `DISCARD ALL` or `DISCARD SEQUENCES`.
+pub fn discards() -> u64 {
+    DISCARDS.load(Relaxed)
+}
+
+pub fn watch_discards() {
+    use pg_sys::DiscardMode::{DISCARD_ALL, DISCARD_SEQUENCES};
+    static NEXT: Local<pg_sys::ProcessUtility_hook_type> = Local::new(None);
+
+    // Declared again to skip pgrx's guard, which would strip every statement's error of its position
+    // and constraint name.
+    unsafe extern "C-unwind" {
+        fn standard_ProcessUtility(
+            plan: *mut pg_sys::PlannedStmt,
+            text: *const c_char,
+            is_shared: bool,
+            context: pg_sys::ProcessUtilityContext::Type,
+            parameters: pg_sys::ParamListInfo,
+            environment: *mut pg_sys::QueryEnvironment,
+            receiver: *mut pg_sys::DestReceiver,
+            completion: *mut pg_sys::QueryCompletion,
+        );
+    }
+    unsafe extern "C-unwind" fn utility(
+        plan: *mut pg_sys::PlannedStmt,
+        text: *const c_char,
+        is_shared: bool,
+        context: pg_sys::ProcessUtilityContext::Type,
+        parameters: pg_sys::ParamListInfo,
+        environment: *mut pg_sys::QueryEnvironment,
+        receiver: *mut pg_sys::DestReceiver,
+        completion: *mut pg_sys::QueryCompletion,
+    ) {
+        let next = NEXT.borrow().unwrap_or(standard_ProcessUtility);
+        // SAFETY: the node is tested before it is cast. This frame has nothing to drop, so an ERROR
+        // may jump over it.
+        unsafe {
+            let statement = (*plan).utilityStmt;
+            let discards = pgrx::is_a(statement, pg_sys::NodeTag::T_DiscardStmt)
+                && matches!((*statement.cast::<pg_sys::DiscardStmt>()).target, DISCARD_ALL | DISCARD_SEQUENCES);
+            next(plan, text, is_shared, context, parameters, environment, receiver, completion);
+            if discards {
+                DISCARDS.fetch_add(1, Relaxed);
+                count_change();
+            }
+        }
+    }
+    // SAFETY: a backend has one thread, and the library is never unloaded.
+    *NEXT.borrow_mut() = unsafe { std::ptr::replace(&raw mut pg_sys::ProcessUtility_hook, Some(utility)) };
 }
 
 /// How a transaction, or a part of it, has ended. Its locks are still held.
@@ -122,85 +178,4 @@ pub fn at_exit(leave: fn()) {
     }
     // SAFETY: the callback is guarded, and the library is never unloaded.
     unsafe { pg_sys::before_shmem_exit(Some(exiting), Datum::from(leave as usize)) }
-}
-
-extern "C-unwind" fn setting_changed<T>(_value: T, _extra: *mut c_void) {
-    CHANGES.fetch_add(1, Relaxed);
-}
-
-pub type TextSetting = GucSetting<Option<CString>>;
-
-/// Defines a watched setting for superusers, from -1 up.
-pub fn define_number(name: &'static CStr, about: &'static CStr, setting: &'static GucSetting<i32>) {
-    let (context, flags) = (GucContext::Suset, GucFlags::default());
-    // SAFETY: the hook cannot fail.
-    unsafe {
-        GucRegistry::define_int_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            -1,
-            i32::MAX,
-            context,
-            flags,
-            None,
-            Some(setting_changed),
-            None,
-        )
-    }
-}
-
-fn define_string(
-    name: &'static CStr,
-    about: &'static CStr,
-    setting: &'static TextSetting,
-    context: GucContext,
-    check: pg_sys::GucStringCheckHook,
-) {
-    let flags = GucFlags::default();
-    // SAFETY: the one check that we pass is guarded, and the other hook cannot fail.
-    unsafe {
-        GucRegistry::define_string_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            context,
-            flags,
-            check,
-            Some(setting_changed),
-            None,
-        )
-    }
-}
-
-/// Defines a watched setting for superusers.
-pub fn define_text(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
-    define_string(name, about, setting, GucContext::Suset, None);
-}
-
-/// Defines a watched setting that names a time zone.
-pub fn define_zone(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
-    #[pg_guard]
-    unsafe extern "C-unwind" fn check(
-        name: *mut *mut c_char,
-        _extra: *mut *mut c_void,
-        _source: pg_sys::GucSource::Type,
-    ) -> bool {
-        // SAFETY: the value is a C string, and PostgreSQL expects a hint in its own memory.
-        unsafe {
-            let Err(invalid) = Zone::named(&CStr::from_ptr(*name).to_string_lossy()) else { return true };
-            pg_sys::GUC_check_errhint_string =
-                pg_sys::pstrdup(value::c_string(&invalid.hint.unwrap_or_default()).as_ptr());
-        }
-        false
-    }
-    define_string(name, about, setting, GucContext::Userset, Some(check));
-}
-
-/// Makes a misspelt setting under `prefix` an error.
-pub fn reserve_prefix(prefix: &CStr) {
-    // SAFETY: the prefix is a C string, which PostgreSQL copies.
-    unsafe { pg_sys::MarkGUCPrefixReserved(prefix.as_ptr()) }
 }

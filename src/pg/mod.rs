@@ -12,6 +12,7 @@
 pub mod bgworker;
 pub mod call;
 pub mod deadline;
+pub mod guc;
 pub mod hooks;
 pub mod process;
 pub mod role;

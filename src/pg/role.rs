@@ -11,7 +11,7 @@ use super::value::{self, Text};
 /// Unlike it, it can be restored where the role is missing.
 ///
 /// It is stored as text: `*`, `#` and an OID, or `=` and a name.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     Public,
     Known(Oid),
@@ -20,6 +20,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// `pg_database_owner`. Superusers have its privileges too.
+    pub fn database_owner() -> Self {
+        Self::Known(pg_sys::ROLE_PG_DATABASE_OWNER.into())
+    }
+
     pub fn named(name: &str) -> Self {
         match oid_of(name) {
             Some(oid) => Self::Known(oid),
@@ -113,11 +118,6 @@ fn caller_is_in(role: Oid) -> bool {
 pub fn caller_is_superuser() -> bool {
     // SAFETY: it takes no arguments.
     unsafe { pg_sys::superuser() }
-}
-
-/// True for superusers too.
-pub fn caller_owns_database() -> bool {
-    caller_is_in(pg_sys::ROLE_PG_DATABASE_OWNER.into())
 }
 
 pub fn caller_may_select(table: Oid) -> bool {

@@ -131,7 +131,7 @@ impl Table {
         // SAFETY: the key outlives the scan. With no snapshot given, each scan takes a new one. The
         // table is a heap, so its slots have buffers, whose lock keeps a header whole while we copy it.
         unsafe {
-            if !pg_sys::IsInParallelMode() {
+            if !super::xact::is_parallel() {
                 pg_sys::CommandCounterIncrement();
             }
             if let Some((column, equals, argument)) = key {
@@ -281,6 +281,10 @@ pub fn extension_schema(name: &CStr) -> Option<Oid> {
 pub fn oid_in(schema: Oid, name: &CStr) -> Option<Oid> {
     // SAFETY: the name is a C string.
     Some(unsafe { pg_sys::get_relname_relid(name.as_ptr(), schema) }).filter(|&oid| oid != Oid::INVALID)
+}
+
+pub fn exists(relation: Oid) -> bool {
+    schema_of(relation) != Oid::INVALID
 }
 
 pub fn schema_of(relation: Oid) -> Oid {

@@ -19,13 +19,19 @@ pub fn now() -> Timestamp {
     Timestamp(GetCurrentTimestamp())
 }
 
-/// PostgreSQL keeps a loaded zone for the life of the process.
+const UTC: &str = "UTC";
+
+/// PostgreSQL keeps a loaded zone for the life of the process. The default, UTC, is `None`: loading
+/// it would cost each new connection a search of the zone files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Zone(NonNull<pg_sys::pg_tz>);
+pub struct Zone(Option<NonNull<pg_sys::pg_tz>>);
 
 impl Zone {
     pub fn named(name: &str) -> Result<Self, Invalid> {
         const HINT: &str = "Use a name from pg_timezone_names, such as 'UTC' or 'Asia/Shanghai'.";
+        if name.eq_ignore_ascii_case(UTC) {
+            return Ok(Self(None));
+        }
         let shown: String = name.chars().take(64).collect();
         // PostgreSQL would take "+08:00" and "UTC+8" the POSIX way, as west of Greenwich.
         let is_offset = !name.contains('/') && name.ends_with(|last: char| last.is_ascii_digit());
@@ -36,18 +42,20 @@ impl Zone {
         }
         // SAFETY: the name is a C string.
         let zone = NonNull::new(unsafe { pg_sys::pg_tzset(value::c_string(name).as_ptr()) });
-        zone.map(Self).ok_or_else(|| Invalid::new(format!("time zone \"{shown}\" is not known")).hint(HINT))
+        zone.map(|zone| Self(Some(zone)))
+            .ok_or_else(|| Invalid::new(format!("time zone \"{shown}\" is not known")).hint(HINT))
     }
 
     /// The name, in the case that the zone database has it.
     pub fn name(self) -> String {
+        let Some(zone) = self.0 else { return UTC.to_owned() };
         // SAFETY: a zone's name is a C string.
-        unsafe { CStr::from_ptr(pg_sys::pg_get_timezone_name(self.0.as_ptr())) }.to_string_lossy().into_owned()
+        unsafe { CStr::from_ptr(pg_sys::pg_get_timezone_name(zone.as_ptr())) }.to_string_lossy().into_owned()
     }
 
     pub fn local(self, at: Timestamp) -> LocalTime {
         // SAFETY: the result is null or points to a static buffer, which we read at once.
-        let fields = unsafe { pg_sys::pg_localtime(&at.unix_second(), self.0.as_ptr()).as_ref() };
+        let fields = self.0.and_then(|zone| unsafe { pg_sys::pg_localtime(&at.unix_second(), zone.as_ptr()).as_ref() });
         at.local(fields.map_or(0, |fields| fields.tm_gmtoff))
     }
 
@@ -61,12 +69,13 @@ impl Zone {
     }
 
     fn offset_at(self, time: LocalTime) -> i64 {
+        let Some(zone) = self.0 else { return 0 };
         let (mut fields, mut fraction) = (pg_sys::pg_tm::default(), 0);
         // SAFETY: with no zone to apply, `timestamp2tm` only splits the value into `fields`.
         let seconds_west = unsafe {
             let (no_offset, no_name, no_zone) = (std::ptr::null_mut(), std::ptr::null_mut(), std::ptr::null_mut());
             pg_sys::timestamp2tm(time.instant(0).0, no_offset, &mut fields, &mut fraction, no_name, no_zone);
-            pg_sys::DetermineTimeZoneOffset(&mut fields, self.0.as_ptr())
+            pg_sys::DetermineTimeZoneOffset(&mut fields, zone.as_ptr())
         };
         -i64::from(seconds_west)
     }

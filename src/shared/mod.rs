@@ -10,7 +10,10 @@
 //! | a slot's | all of the slot but its cursor, which is atomic |
 //!
 //! They are taken in that order, and never two of a kind. A row's lock in `id_segment` comes before
-//! them all. Nothing waits, logs or reads a table under any of the three.
+//! them all. Nothing waits, logs or reads a table under any of the three. The cache has a lock
+//! for its list of places and one for each place, and takes no other under them.
+
+pub mod cache;
 
 mod database;
 mod slot;
@@ -27,8 +30,9 @@ use crate::error::Error;
 use crate::pg::Oid;
 use crate::pg::shmem::{self, Lock, Map, Shared};
 
-/// Raise this with any change to a type in shared memory. The sizes catch a change that forgot to.
-const LAYOUT_VERSION: usize = 1;
+/// Raise this with any change to a type in shared memory or its cache. The sizes catch most changes
+/// that forgot to.
+const LAYOUT_VERSION: usize = 2;
 const LAYOUT: NonZeroU64 = NonZeroU64::MIN.saturating_add(
     (LAYOUT_VERSION << 48 | size_of::<Root>() << 32 | size_of::<database::Entry>() << 16 | size_of::<slot::Cell>())
         as u64,
@@ -38,6 +42,7 @@ const LAYOUT: NonZeroU64 = NonZeroU64::MIN.saturating_add(
 struct Root {
     registry: Lock<Registry>,
     catalog_changes: AtomicU64,
+    cache: Lock<cache::Places>,
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use super::clients::{draw_plain, record_plain};
 use super::cluster::{Cluster, Site};
 use crate::{Stop, until};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Fault {
     KillBackend,
     KillWorker,
@@ -29,25 +29,6 @@ pub enum Fault {
 use Fault::*;
 
 impl Fault {
-    pub const ALL: [Self; 16] = [
-        KillBackend,
-        KillWorker,
-        EndWorker,
-        ImmediateStop,
-        FastStop,
-        Failover,
-        HangCoordinator,
-        CloneShard,
-        ClockStep,
-        SkipAhead,
-        EditStep,
-        Advance,
-        OutsideAllocator,
-        HoldLock,
-        ReservePrivately,
-        VacuumFull,
-    ];
-
     pub fn inflict(self, cluster: &mut Cluster, random: &mut Rng) {
         let site = match self {
             Advance | OutsideAllocator | ReservePrivately | HangCoordinator => Site::Coordinator,

@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use strum::VariantArray;
+
 use self::cluster::{Cluster, Site};
 use self::fault::Fault;
 use self::ledger::Ledger;
@@ -77,7 +79,7 @@ pub fn run(seed: u64, goal: Goal) -> Report {
         let mut deck = Vec::new();
         while faults.values().sum::<usize>() < goal.faults || ledger.counts().values().sum::<u64>() < goal.values {
             let fault = deck.pop().unwrap_or_else(|| {
-                deck = Fault::ALL.to_vec();
+                deck = Fault::VARIANTS.to_vec();
                 random.shuffle(&mut deck);
                 deck.swap_remove(0)
             });

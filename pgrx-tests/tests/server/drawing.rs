@@ -254,3 +254,17 @@ fn status_counts_what_happened_and_the_step_adapts() {
         "SELECT max_id = 9000 AND effective_step = 8000 AND refill_p99_ms > 0 AND stats_since < now() FROM leaf_status"
     ));
 }
+
+#[test]
+fn discard_forgets_the_last_id_and_other_statements_keep_their_errors() {
+    let (_server, mut db) = Server::with(TAG);
+    for discard in ["DISCARD ALL", "DISCARD SEQUENCES"] {
+        let drawn = db.next("t");
+        assert_eq!(db.int("DISCARD PLANS; RESET ALL; SELECT leaf_last_id('t')"), drawn);
+        db.run(discard);
+        db.fails("55000", "SELECT leaf_last_id('t')");
+        assert_eq!(db.int(&format!("{NEXT}; SELECT leaf_last_id('t')")), drawn + 1);
+    }
+    let error = db.fails("23514", "CREATE TABLE o AS SELECT 0 n; ALTER TABLE o ADD CHECK (n > 0)");
+    assert_eq!(error.table(), Some("o"));
+}

@@ -101,6 +101,32 @@ fn a_tag_that_a_default_names_cannot_be_removed() {
 }
 
 #[test]
+fn a_domains_default_counts_as_that_of_its_columns() {
+    let (_server, mut db) = Server::with(
+        "SELECT leaf_create_tag('t'); CREATE DOMAIN id AS bigint DEFAULT leaf_next_id('t'); CREATE DOMAIN order_id AS id;
+         CREATE TABLE o (id order_id); CREATE TABLE overridden (id id DEFAULT 0); CREATE VIEW v AS TABLE overridden",
+    );
+    db.fails("2BP01", "DELETE FROM id_segment");
+    let error = db.fails("2BP01", "SELECT leaf_drop_tag('t')");
+    db.run(error.hint().unwrap().strip_prefix("First run ").unwrap());
+    assert!(db.is("SELECT leaf_drop_tag('t')"));
+}
+
+#[test]
+fn dropping_a_tag_honours_foreign_keys() {
+    let (_server, mut db) = Server::with(
+        "SELECT leaf_create_tag('t'), leaf_create_tag('u'), leaf_next_id('u');
+         CREATE TABLE keeps (tag text COLLATE \"C\" REFERENCES id_segment); INSERT INTO keeps VALUES ('t');
+         CREATE TABLE follows (tag text COLLATE \"C\" REFERENCES id_segment ON DELETE CASCADE); INSERT INTO follows VALUES ('u')",
+    );
+    db.fails("23503", "SELECT leaf_drop_tag('t')");
+    assert_eq!(db.next("t"), 1);
+    assert!(db.is("SELECT leaf_drop_tag('u')"));
+    assert_eq!(db.int("SELECT count(*) FROM follows"), 0);
+    db.fails("42704", "SELECT leaf_next_id('u')");
+}
+
+#[test]
 fn an_outside_allocator_never_overlaps_us() {
     let (mut server, _) = Server::with("SELECT leaf_create_tag('t', step => 50, max_step => 200)");
     let ours = Load::start(server.connections(3), "SELECT leaf_next_id('t') FROM generate_series(1, 20)");
