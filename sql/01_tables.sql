@@ -50,7 +50,7 @@ COMMENT ON COLUMN id_segment.lifetime IS 'a random number that tells this tag fr
 COMMENT ON COLUMN id_segment.owner IS 'the role that made the tag, and may draw from it and manage it';
 COMMENT ON COLUMN id_segment.max_step IS 'the largest segment';
 COMMENT ON COLUMN id_segment.failover_gap IS 'how many values a copy of this row skips';
-COMMENT ON COLUMN id_segment.stamp IS 'the system, timeline, database and table that last reserved; any other means a copy';
+COMMENT ON COLUMN id_segment.stamp IS 'the system, timeline, database, table and guard trigger of the last reservation; any other means a copy';
 COMMENT ON COLUMN id_segment.last_skip IS 'when the tag last found itself a copy';
 COMMENT ON COLUMN id_segment.kind IS 'plain, snowflake, opaque, format or code';
 COMMENT ON COLUMN id_segment.start IS 'the first value or serial';

@@ -160,6 +160,15 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     FROM pg_trigger
     WHERE tgfoid IN ('@extschema@._leaf_guard()'::regprocedure, '@extschema@._leaf_grants_changed()'::regprocedure)
       AND tgenabled <> 'A'
+
+    -- A restore repeats each grant as its grantor, which for the database's owner is this role.
+    UNION ALL
+    SELECT DISTINCT false, 'grant_unrestorable', NULL, 'a restore or pg_upgrade would fail on a grant that the database''s owner has made',
+           format('GRANT USAGE ON SCHEMA %s TO pg_database_owner;', schema)
+    FROM CAST('@extschema@' AS regnamespace) schema,
+         LATERAL (SELECT relacl FROM pg_class WHERE relnamespace = schema
+                  UNION ALL SELECT proacl FROM pg_proc WHERE pronamespace = schema) objects (acl), aclexplode(acl)
+    WHERE grantor = 'pg_database_owner'::regrole AND NOT has_schema_privilege('pg_database_owner', schema, 'USAGE')
 )
 SELECT CASE WHEN is_critical THEN 'critical' ELSE 'warning' END, code, biz_tag, problem, hint
 FROM findings ORDER BY 1, 2, 3, 4

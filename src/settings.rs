@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leaf_core::Invalid;
 use leaf_core::engine::Node;
-use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
+use pgrx::{GucContext, GucFlags, GucSetting};
 
 use crate::pg::guc::{self, TextSetting};
 use crate::pg::value;
@@ -17,32 +17,15 @@ static PREFETCH_AT: GucSetting<i32> = GucSetting::<i32>::new(10);
 static WAIT_TIMEOUT: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 
 pub fn define() {
-    guc::define_number(c"leaf_id.node_id", c"This server's node number, or -1 for none.", &NODE_ID);
+    use GucContext::{Suset, Userset};
+    let about = c"This server's node number, or -1 for none.";
+    guc::define_number(c"leaf_id.node_id", about, &NODE_ID, -1..=i32::MAX, Suset, GucFlags::empty());
     guc::define_text(c"leaf_id.datacenter", c"This server's text for {dc:N}.", &DATACENTER);
     guc::define_zone(c"leaf_id.time_zone", c"Default zone for the times in numbers.", &TIME_ZONE);
-
     let about = c"Percent of a segment that is used before the next is reserved.";
-    GucRegistry::define_int_guc(
-        c"leaf_id.prefetch_at",
-        about,
-        c"",
-        &PREFETCH_AT,
-        0,
-        100,
-        GucContext::Userset,
-        GucFlags::default(),
-    );
+    guc::define_number(c"leaf_id.prefetch_at", about, &PREFETCH_AT, 0..=100, Userset, GucFlags::empty());
     let about = c"Longest wait for a segment.";
-    GucRegistry::define_int_guc(
-        c"leaf_id.wait_timeout",
-        about,
-        c"",
-        &WAIT_TIMEOUT,
-        1,
-        i32::MAX,
-        GucContext::Userset,
-        GucFlags::UNIT_MS,
-    );
+    guc::define_number(c"leaf_id.wait_timeout", about, &WAIT_TIMEOUT, 1..=i32::MAX, Userset, GucFlags::UNIT_MS);
     guc::reserve_prefix(c"leaf_id");
 }
 

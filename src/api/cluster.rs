@@ -12,7 +12,7 @@ use crate::allocator::{Demand, Entry, Handle};
 use crate::catalog::{self, Row, Tag, Tags};
 use crate::error::{Delay, Error, OfTag, Problem, Result};
 use crate::pg::process::{self, WaitEvent};
-use crate::pg::table::qualified_name;
+use crate::pg::system::qualified_name;
 use crate::pg::value::{self, Text};
 use crate::pg::{role, wal, xact};
 use crate::upstream::Lease;

@@ -10,7 +10,7 @@ use crate::allocator::require_writable;
 use crate::catalog::{self, DEFAULT_FAILOVER_GAP, DEFAULT_MAX_STEP, Row, Tag, Tags};
 use crate::error::{OfTag, Problem, Result, identifier};
 use crate::pg::role::{self, Role};
-use crate::pg::table::qualified_name;
+use crate::pg::system::qualified_name;
 use crate::pg::value::{At, Text};
 use crate::pg::xact;
 use crate::settings;

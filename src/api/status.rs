@@ -10,9 +10,9 @@ use super::Sql;
 use crate::catalog::{self, Row, Tag};
 use crate::error::{Error, Problem, Result, identifier};
 use crate::pg::call::{Call, sql_function};
-use crate::pg::table::{self, Table};
+use crate::pg::table::Table;
 use crate::pg::value::{At, Text};
-use crate::pg::{Datum, role, xact, zone};
+use crate::pg::{Datum, role, system, xact, zone};
 use crate::session;
 use crate::shared::{SlotKey, SlotRef};
 
@@ -108,7 +108,7 @@ fn leaf_column_max(table: pg_sys::Oid, column: Text, start: i64, increment: i64,
         return Err(Error::only_for_check().into());
     }
     let Some(open) = Table::peek(table) else { return Ok(None) };
-    let (column, table) = (identifier(&column.0), table::qualified_name(table));
+    let (column, table) = (identifier(&column.0), system::qualified_name(table));
     let sql = format!(
         "SELECT max({column})::bigint FROM ONLY {table} WHERE {column} BETWEEN $1 AND $3 AND ({column} - $1) % $2 = 0"
     );

@@ -4,16 +4,16 @@ use pgrx::IntoDatum;
 
 use super::{ALL_TAGS, Row};
 use crate::error::{Error, Result};
-use crate::pg::process;
 use crate::pg::role::Role;
-use crate::pg::table::{self, Key, Patience, Table};
+use crate::pg::table::{Key, Patience, Table};
 use crate::pg::tuple::Tuple;
 use crate::pg::value::{self, Text};
+use crate::pg::{process, system};
 
 const BIZ_TAG: i16 = 1;
 
 fn open(write: bool) -> Result<Table> {
-    let oid = table::oid_in(table::schema_of(super::table_oid()?), c"id_segment_grant");
+    let oid = system::oid_in(system::schema_of(super::table_oid()?), c"id_segment_grant");
     let table = oid.and_then(|oid| if write { Table::write(oid, Patience::Wait).ok()? } else { Table::read(oid) });
     table.ok_or_else(Error::not_installed)
 }

@@ -14,33 +14,37 @@ use std::ffi::CStr;
 pub use self::row::{DEFAULT_FAILOVER_GAP, DEFAULT_MAX_STEP, Leases, Row};
 pub use self::tag::{ALL_TAGS, Tag};
 use crate::error::{Error, OfTag, Problem, Result};
-use crate::pg::table::{self, Busy, Key, Patience, Table};
+use crate::pg::table::{Busy, Key, Patience, Table};
 use crate::pg::tuple::{Claim, Tuple};
-use crate::pg::{Oid, hooks, process, value, wal, xact};
+use crate::pg::{Oid, hooks, process, system, value, wal, xact};
 
 /// How many edits away a name may be, to be offered for a mistyped one.
 const NEAR: usize = 2;
 
 /// The OID of `id_segment`.
 pub fn table_oid() -> Result<Oid> {
-    hooks::watched_table(|| table::oid_in(table::extension_schema(c"leaf_id")?, c"id_segment"))
+    hooks::watched_table(|| system::oid_in(system::extension_schema(c"leaf_id")?, c"id_segment"))
         .ok_or_else(Error::not_installed)
 }
 
 /// Whether `oid`, which was that of `id_segment` a moment ago, still is. This spares the search.
 pub fn is_table(oid: Oid) -> bool {
-    hooks::watched_table(|| table::exists(oid).then_some(oid)) == Some(oid)
+    hooks::watched_table(|| system::exists(oid).then_some(oid)) == Some(oid)
 }
 
 /// The name of one of the extension's functions, qualified for SQL.
 pub fn function(name: &CStr) -> Result<String> {
-    Ok(table::qualify(table::schema_of(table_oid()?), name))
+    Ok(system::qualify(system::schema_of(table_oid()?), name))
 }
 
-/// What marks a row as written here. Any copy of the data differs in one of the four parts.
+/// What marks a row as written here. Any copy of the data differs in one of the parts.
+///
+/// The last is for rows that are restored into the very table that they came from. The guard would
+/// see them come, but `pg_restore --disable-triggers` turns it off and on again.
 pub fn stamp(table: Oid) -> String {
     let (system, timeline) = wal::lineage();
-    format!("{system}/{timeline}/{}/{}", process::database().to_u32(), table.to_u32())
+    let guard = system::trigger_version(table, c"leaf_guard").unwrap_or(0);
+    format!("{system}/{timeline}/{}/{}/{guard}", process::database().to_u32(), table.to_u32())
 }
 
 /// A stamp that is no server's, and so makes a tag skip ahead.

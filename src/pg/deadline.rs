@@ -13,6 +13,7 @@ use pgrx::{PgSqlErrorCode, PgTryBuilder};
 
 use super::process::whole_millis;
 
+const STATEMENT_TIMEOUT: c_int = 3;
 /// Any ID from `USER_TIMEOUT` up asks for a new one.
 const USER_TIMEOUT: c_int = c_int::MAX;
 
@@ -21,6 +22,7 @@ unsafe extern "C-unwind" {
     fn RegisterTimeout(id: c_int, handler: extern "C-unwind" fn()) -> c_int;
     fn enable_timeout_after(id: c_int, millis: c_int);
     fn disable_timeout(id: c_int, keep_indicator: bool);
+    safe fn get_timeout_active(id: c_int) -> bool;
 }
 
 static EXPIRED: AtomicBool = AtomicBool::new(false);
@@ -45,26 +47,29 @@ pub struct Expired;
 pub fn until<T>(deadline: Instant, work: impl FnOnce() -> T) -> Result<T, Expired> {
     let timeout = *TIMEOUT;
     EXPIRED.store(false, SeqCst);
+    // All cancels share one flag. If the statement's own timeout has fired too, the cancel is that one's.
+    let is_timed = get_timeout_active(STATEMENT_TIMEOUT);
+    let is_ours = || EXPIRED.load(SeqCst) && get_timeout_active(STATEMENT_TIMEOUT) == is_timed;
     // SAFETY: the timeout is registered.
     unsafe {
         guarded(|| {
             enable_timeout_after(timeout, whole_millis(deadline.saturating_duration_since(Instant::now())).max(1))
         })
     };
-    let result = PgTryBuilder::new(AssertUnwindSafe(|| Some(work())))
+    PgTryBuilder::new(AssertUnwindSafe(|| Ok(work())))
         .catch_when(
             PgSqlErrorCode::ERRCODE_QUERY_CANCELED,
-            |error| if EXPIRED.load(SeqCst) { None } else { error.rethrow() },
+            |error| if is_ours() { Err(Expired) } else { error.rethrow() },
         )
-        // SAFETY: the timeout is registered, and disabling it cannot fail.
-        .finally(|| unsafe { disable_timeout(timeout, false) })
-        .execute();
-    if EXPIRED.load(SeqCst) {
-        // SAFETY: the timer may have fired after the work ended. Its cancel must not hit later work.
-        unsafe { ptr::write_volatile(&raw mut pg_sys::QueryCancelPending, 0) };
-        return Err(Expired);
-    }
-    result.ok_or(Expired)
+        // SAFETY: the timeout is registered, and disabling it cannot fail. It may have fired after
+        // the work ended, and its cancel must not hit later work.
+        .finally(|| unsafe {
+            disable_timeout(timeout, false);
+            if is_ours() {
+                ptr::write_volatile(&raw mut pg_sys::QueryCancelPending, 0);
+            }
+        })
+        .execute()
 }
 
 /// Waits for a transaction to end, in sight of the deadlock detector.

@@ -1,6 +1,7 @@
-//! Defining settings. A change to a watched one counts among [`hooks::changes`].
+//! Defining settings. A change to any of them counts among [`hooks::changes`].
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::ops::RangeInclusive;
 
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard, pg_sys};
 
@@ -13,9 +14,19 @@ extern "C-unwind" fn setting_changed<T>(_value: T, _extra: *mut c_void) {
 
 pub type TextSetting = GucSetting<Option<CString>>;
 
-/// Defines a watched setting for superusers, from -1 up.
-pub fn define_number(name: &'static CStr, about: &'static CStr, setting: &'static GucSetting<i32>) {
-    let (context, flags) = (GucContext::Suset, GucFlags::default());
+/// A connection may load the library within a parallel query. PostgreSQL would then refuse to carry
+/// over the values that it had been given, and go on with the defaults.
+const FLAGS: GucFlags = GucFlags::from_bits_retain(pg_sys::GUC_ALLOW_IN_PARALLEL as i32);
+
+pub fn define_number(
+    name: &'static CStr,
+    about: &'static CStr,
+    setting: &'static GucSetting<i32>,
+    range: RangeInclusive<i32>,
+    context: GucContext,
+    unit: GucFlags,
+) {
+    let (min, max) = range.into_inner();
     // SAFETY: the hook cannot fail.
     unsafe {
         GucRegistry::define_int_guc_with_hooks(
@@ -23,10 +34,10 @@ pub fn define_number(name: &'static CStr, about: &'static CStr, setting: &'stati
             about,
             c"",
             setting,
-            -1,
-            i32::MAX,
+            min,
+            max,
             context,
-            flags,
+            FLAGS | unit,
             None,
             Some(setting_changed),
             None,
@@ -41,7 +52,6 @@ fn define_string(
     context: GucContext,
     check: pg_sys::GucStringCheckHook,
 ) {
-    let flags = GucFlags::default();
     // SAFETY: the one check that we pass is guarded, and the other hook cannot fail.
     unsafe {
         GucRegistry::define_string_guc_with_hooks(
@@ -50,7 +60,7 @@ fn define_string(
             c"",
             setting,
             context,
-            flags,
+            FLAGS,
             check,
             Some(setting_changed),
             None,
@@ -58,12 +68,12 @@ fn define_string(
     }
 }
 
-/// Defines a watched setting for superusers.
+/// Defines a setting for superusers.
 pub fn define_text(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
     define_string(name, about, setting, GucContext::Suset, None);
 }
 
-/// Defines a watched setting that names a time zone.
+/// Defines a setting that names a time zone.
 pub fn define_zone(name: &'static CStr, about: &'static CStr, setting: &'static TextSetting) {
     #[pg_guard]
     unsafe extern "C-unwind" fn check(

@@ -21,7 +21,7 @@ static DISCARDS: AtomicU64 = AtomicU64::new(0);
 /// The table whose invalidation is such a change, or 0 once it has been invalidated.
 static WATCHED: AtomicU32 = AtomicU32::new(0);
 
-/// Rises whenever the watched table, a role, the database's owner or a watched setting changes, and
+/// Rises whenever the watched table, a role, the database's owner or a setting of ours changes, and
 /// with each of the [`discards`].
 #[inline(always)]
 pub fn changes() -> u64 {
@@ -111,7 +111,7 @@ pub fn watch_discards() {
     *NEXT.borrow_mut() = unsafe { std::ptr::replace(&raw mut pg_sys::ProcessUtility_hook, Some(utility)) };
 }
 
-/// How a transaction, or a part of it, has ended. Its locks are still held.
+/// How a transaction, or a part of it, has ended. Others may have its rows' locks by now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
     /// About to commit or to be prepared. It can still write, and fail.
@@ -161,7 +161,8 @@ pub fn at_transaction_end(ended: fn(End)) {
 }
 
 /// Calls `leave` as the process exits, with no transaction open but while it can still run one.
-/// That is how PostgreSQL drops temporary tables.
+/// That is how PostgreSQL drops temporary tables. One of PostgreSQL's own ERRORs there ends `leave`
+/// for good, as it is raised as FATAL.
 pub fn at_exit(leave: fn()) {
     #[pg_guard]
     unsafe extern "C-unwind" fn exiting(_status: c_int, leave: Datum) {
@@ -173,6 +174,11 @@ pub fn at_exit(leave: fn()) {
             (replorigin_session_origin, replorigin_session_origin_lsn) = (0, 0);
             pg_sys::ConditionVariableCancelSleep();
             pg_sys::AbortOutOfAnyTransaction();
+            // An exit from within logical decoding would leave us looking at the tables' past.
+            if pg_sys::HistoricSnapshotActive() {
+                pg_sys::TeardownHistoricSnapshot(true);
+                pg_sys::InvalidateSystemCaches();
+            }
             std::mem::transmute::<usize, fn()>(leave.value())();
         }
     }

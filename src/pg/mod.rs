@@ -17,6 +17,7 @@ pub mod hooks;
 pub mod process;
 pub mod role;
 pub mod shmem;
+pub mod system;
 pub mod table;
 pub mod tuple;
 pub mod value;

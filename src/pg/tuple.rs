@@ -77,6 +77,12 @@ impl<'a> Tuple<'a> {
         }
     }
 
+    /// The transaction that wrote a row that was read from a table. Freezing leaves it in place.
+    pub(super) fn xmin(&self) -> TransactionId {
+        // SAFETY: the header is our own copy.
+        unsafe { (*self.data.t_data).t_choice.t_heap.t_xmin }
+    }
+
     /// Who holds a row that was read from a table.
     pub fn claim(&self) -> Claim {
         // SAFETY: the header is our own copy, and these tests accept any XID that a live row bears.
@@ -86,7 +92,7 @@ impl<'a> Tuple<'a> {
             (
                 |xid| pg_sys::TransactionIdIsCurrentTransactionId(xid),
                 |xid| pg_sys::TransactionIdIsInProgress(xid),
-                (!frozen).then_some(header.t_choice.t_heap.t_xmin),
+                (!frozen).then_some(self.xmin()),
             )
         };
         if writer.is_some_and(is_mine) {

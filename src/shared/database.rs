@@ -116,6 +116,10 @@ impl Database {
         slots
     }
 
+    pub fn has_queue(self) -> bool {
+        self.0.state.lock().queue.is_some()
+    }
+
     /// Wakes the worker if there is one.
     pub fn nudge(self) {
         let worker = self.0.state.lock().worker;

@@ -57,7 +57,10 @@ fn main(_argument: &str) {
             break;
         }
         let wake_at = [refills.next_due(), leases.next_due()].into_iter().flatten().fold(next_tick, Instant::min);
-        process::sleep(wake_at.saturating_duration_since(Instant::now()), WaitEvent::WorkerMain);
+        // A wait within a transaction may have reset the latch that came with a request.
+        let pause =
+            if database.has_queue() { Duration::ZERO } else { wake_at.saturating_duration_since(Instant::now()) };
+        process::sleep(pause, WaitEvent::WorkerMain);
     }
 }
 

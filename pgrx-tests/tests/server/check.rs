@@ -81,3 +81,24 @@ fn a_table_that_is_locked_or_unreadable_holds_up_no_other_finding() {
     assert_eq!(findings(&mut db), ["critical|missing_tag|typo"]);
     assert!(db.is("SELECT leaf_drop_tag('spare')"));
 }
+
+#[test]
+fn a_grant_that_would_not_restore_is_found() {
+    let (server, mut admin) = Server::with("CREATE ROLE boss; CREATE ROLE grafana");
+    admin.run("CREATE DATABASE shop OWNER boss");
+    admin.run("CREATE DATABASE restored OWNER boss");
+    let mut db = server.connect_as("shop", "postgres");
+    db.run("CREATE SCHEMA ids AUTHORIZATION boss; CREATE EXTENSION leaf_id SCHEMA ids; SET ROLE boss; SET search_path = ids");
+    assert_eq!(findings(&mut db), [""; 0]);
+    db.run("GRANT SELECT ON leaf_status TO grafana");
+    let restores = |db: &mut Db| {
+        let dump = server.home().join("dump");
+        output_of(server.program("pg_dump").args(["-Fc", "shop", "-f"]).arg(&dump));
+        let restore = server.program("pg_restore").args(["-1", "-d", "restored"]).arg(&dump).output().unwrap();
+        (restore.status.success(), findings(db))
+    };
+    assert_eq!(restores(&mut db), (false, vec!["warning|grant_unrestorable|".to_owned()]));
+    let hint = db.text("SELECT hint FROM leaf_check()");
+    db.run(&hint);
+    assert_eq!(restores(&mut db), (true, vec![]));
+}

@@ -92,3 +92,17 @@ fn rows_that_come_back_into_the_same_table_skip_too() {
     db.run("TRUNCATE id_segment; INSERT INTO id_segment TABLE saved");
     assert!(db.next("t") > drawn[4999]);
 }
+
+#[test]
+fn a_restore_with_triggers_disabled_skips_too_but_a_vacuum_does_not() {
+    let (mut server, mut db) = Server::with(&format!("{TAG}; {NEXT}"));
+    let dump = server.home().join("dump");
+    output_of(server.program("pg_dump").args(["-Fc", "--data-only", "-f"]).arg(&dump));
+    db.run("VACUUM (FULL, FREEZE) pg_trigger, id_segment");
+    assert!(db.draw("t", 50_000).into_iter().eq(2..=50_001));
+
+    db.run("TRUNCATE id_segment");
+    server.restart(Stop::Fast);
+    output_of(server.program("pg_restore").args(["--data-only", "--disable-triggers", "-d", "postgres"]).arg(&dump));
+    assert!(server.connect().next("t") > 50_001);
+}

@@ -84,3 +84,18 @@ fn order_numbers_are_formatted_in_the_named_zone_and_never_cut() {
         db.fails("22023", &format!("SELECT leaf_{call}"));
     }
 }
+
+#[test]
+fn settings_survive_the_librarys_being_loaded_within_a_parallel_query() {
+    let (server, _) = Config::test().set("leaf_id.datacenter = 'BJ'").start().and(
+        "CREATE TABLE big WITH (parallel_workers = 2) AS SELECT generate_series(1, 10);
+         CREATE FUNCTION number() RETURNS text PARALLEL SAFE LANGUAGE plpgsql AS $$
+             BEGIN RETURN leaf_format_order_no(1, at => '2024-05-20 00:00+00'); END $$",
+    );
+    let mut db = server.connect();
+    db.run("SET leaf_id.time_zone = 'Asia/Shanghai'; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0");
+    let query = "SELECT count(*) FROM big WHERE number() = 'ORDBJ240520080000000001'";
+    assert_eq!(db.int(query), 10);
+    assert!(db.rows(&format!("EXPLAIN {query}")).concat().contains("Gather"));
+    assert_eq!(db.text("SHOW leaf_id.datacenter"), "BJ");
+}

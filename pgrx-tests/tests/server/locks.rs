@@ -1,6 +1,7 @@
 //! Locks that get in the worker's way.
 
 use leaf_id_tests::*;
+use nix::sys::signal::Signal;
 
 use crate::{NEXT, TAG, assert_says};
 
@@ -119,4 +120,22 @@ fn a_foreign_key_to_the_table_blocks_nothing() {
         Server::with("SELECT leaf_create_tag('t'); CREATE TABLE uses (tag text REFERENCES id_segment)");
     db.run("BEGIN; INSERT INTO uses VALUES ('t')");
     assert_eq!(server.connect().next("t"), 1);
+}
+
+#[test]
+fn a_statement_timeout_is_not_mistaken_for_the_wait_timeout() {
+    let (server, mut db) = Server::with(TAG);
+    db.run("BEGIN; LOCK id_segment");
+    let mut caller = server.connect();
+    caller.run("SET statement_timeout = '1s'; SET leaf_id.wait_timeout = '1s'");
+    let call = caller.start(NEXT);
+    db.until_waiting(&call, "Lock");
+    // Both expire while the caller is not running.
+    assert!(server.signal(call.pid, Signal::SIGSTOP));
+    db.until(&format!(
+        "SELECT clock_timestamp() - waitstart > '1.1s' FROM pg_locks WHERE pid = {} AND NOT granted",
+        call.pid
+    ));
+    assert!(server.signal(call.pid, Signal::SIGCONT));
+    call.fails("57014");
 }

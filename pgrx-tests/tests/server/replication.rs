@@ -152,6 +152,35 @@ fn a_logical_cutover_repeats_nothing_where_nextval_starts_again() {
 }
 
 #[test]
+fn a_subscriptions_worker_that_hands_back_on_exit_loses_no_transaction() {
+    let (publisher, mut source) = Config::test()
+        .set("wal_level = logical")
+        .start()
+        .and("CREATE TABLE o (n int); CREATE PUBLICATION p FOR TABLE o");
+    let (_subscriber, mut db) = Server::with(
+        "SELECT leaf_create_tag('t'); CREATE TABLE o (n int, id bigint DEFAULT leaf_next_id('t'));
+         CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
+         CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON o INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION stall();
+         ALTER TABLE o ENABLE ALWAYS TRIGGER stall; SELECT pg_advisory_lock(1)",
+    );
+    db.run(&format!(
+        "CREATE SUBSCRIPTION s CONNECTION 'host=127.0.0.1 port={} user=postgres' PUBLICATION p WITH (copy_data = false)",
+        publisher.port
+    ));
+    source.run("INSERT INTO o VALUES (1)");
+
+    // It is ended within its commit, as the database's last user of leaf_id.
+    db.until("SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted");
+    let worker = db.worker();
+    assert!(db.is(&format!("SELECT pg_terminate_backend({worker}, 60000)")));
+    assert!(db.is("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_subscription"));
+    db.run("SELECT pg_advisory_unlock(1)");
+    source.run("INSERT INTO o VALUES (2)");
+    db.until("SELECT count(*) = 1 FROM o WHERE n = 2");
+    assert_eq!(db.ints("SELECT n FROM o ORDER BY n"), [1, 2]);
+}
+
+#[test]
 fn the_superusers_own_setting_does_not_excuse_the_worker_from_waiting() {
     let (primary, mut db) =
         Server::with("SELECT leaf_create_tag('t'); ALTER ROLE postgres SET synchronous_commit = local");
