@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, Datum};
 use pgrx::{FromDatum, PgLogLevel};
 
 use super::tuple::{RowType, Tuple};
-use super::value;
+use super::{Local, value};
 
 /// Set in `fn_extra` when the first argument is a constant.
 const CONSTANT: usize = 1;
@@ -104,9 +104,19 @@ impl<T> Call<T> {
     }
 
     /// A value of the function's composite result type.
+    #[inline]
     pub fn record(&self, fields: &[Option<Datum>]) -> Datum {
+        /// The function that last made one, and its result type.
+        static LAST: Local<Option<(pg_sys::Oid, RowType)>> = Local::new(None);
         // SAFETY: `flinfo` is valid during the call.
-        RowType::of(unsafe { pg_sys::get_fn_expr_rettype((*self.info).flinfo) }).datum(fields)
+        let function = unsafe { (*(*self.info).flinfo).fn_oid };
+        let known = LAST.borrow().filter(|&(last, row_type)| last == function && row_type.is_loaded());
+        let (_, row_type) = known.unwrap_or_else(|| {
+            // SAFETY: an OID that is no function's is an ERROR.
+            let row_type = RowType::of(unsafe { pg_sys::get_func_rettype(function) });
+            *LAST.borrow_mut().insert((function, row_type))
+        });
+        row_type.datum(fields)
     }
 
     #[inline(always)]

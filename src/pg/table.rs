@@ -206,15 +206,8 @@ impl Table {
 
     pub fn insert(&self, fields: Fields) {
         self.refuse_computed_indexes();
-        // SAFETY: `spread` makes both arrays as long as the description, and every index is on plain columns.
-        unsafe {
-            let description = (*self.relation).rd_att;
-            let (mut values, mut nulls) = tuple::spread(description, fields);
-            pg_sys::CatalogTupleInsert(
-                self.relation,
-                pg_sys::heap_form_tuple(description, values.as_mut_ptr(), nulls.as_mut_ptr()),
-            );
-        }
+        // SAFETY: the relation is open, and every index is on plain columns.
+        unsafe { pg_sys::CatalogTupleInsert(self.relation, tuple::form((*self.relation).rd_att, fields)) }
     }
 
     pub fn delete(&self, row: &Tuple) {

@@ -40,10 +40,11 @@ impl<'a> Tuple<'a> {
         // SAFETY: a composite datum is a tuple header, which names its type.
         unsafe {
             let header = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast::<pg_sys::HeapTupleHeaderData>();
-            let row_type = RowType::of((*header).t_choice.t_datum.datum_typeid);
+            let row_type = (*header).t_choice.t_datum.datum_typeid;
+            let description = PgTupleDesc::from_pg(pg_sys::lookup_rowtype_tupdesc(row_type, -1));
             let t_len = pgrx::varsize_4b(header.cast()) as u32;
             let data = pg_sys::HeapTupleData { t_len, t_data: header, ..Default::default() };
-            read(&Tuple::new(&data, row_type.0.as_ptr()))
+            read(&Tuple::new(&data, description.as_ptr()))
         }
     }
 
@@ -51,7 +52,8 @@ impl<'a> Tuple<'a> {
         // SAFETY: both arrays have room for every column, and the description outlives `'a`.
         unsafe {
             let description = PgTupleDesc::from_pg_unchecked(self.description);
-            let (mut values, mut nulls) = all_null(description.len());
+            let (mut values, mut nulls): (PerColumn<_>, PerColumn<_>) =
+                (smallvec![Datum::null(); description.len()], smallvec![true; description.len()]);
             pg_sys::heap_deform_tuple(self.as_ptr(), self.description, values.as_mut_ptr(), nulls.as_mut_ptr());
             Columns { description, values, nulls, next: 0 }
         }
@@ -68,12 +70,14 @@ impl<'a> Tuple<'a> {
 
     /// A copy with other `fields`, in the current memory context.
     pub fn with(&self, fields: Fields) -> Self {
-        // SAFETY: `spread` makes the three arrays as long as the description.
+        // SAFETY: the three arrays are as long as the description.
         unsafe {
-            let (mut values, mut nulls) = spread(self.description, fields);
-            let mut replace: Vec<bool> = (0..values.len()).map(|column| column < fields.len()).collect();
-            let (values, nulls, replace) = (values.as_mut_ptr(), nulls.as_mut_ptr(), replace.as_mut_ptr());
-            Self { data: &*pg_sys::heap_modify_tuple(self.as_ptr(), self.description, values, nulls, replace), ..*self }
+            let columns = (*self.description).natts as usize;
+            let mut replace: PerColumn<bool> = (0..columns).map(|column| column < fields.len()).collect();
+            let modified = spread(self.description, fields, |values, nulls| {
+                pg_sys::heap_modify_tuple(self.as_ptr(), self.description, values, nulls, replace.as_mut_ptr())
+            });
+            Self { data: &*modified, ..*self }
         }
     }
 
@@ -176,44 +180,63 @@ fn altered() -> ! {
 /// On the stack, for as many columns as our own tables have.
 type PerColumn<T> = SmallVec<[T; 32]>;
 
-#[inline]
-fn all_null(columns: usize) -> (PerColumn<Datum>, PerColumn<bool>) {
-    (smallvec![Datum::null(); columns], smallvec![true; columns])
-}
-
-/// `fields` as PostgreSQL takes them, with nulls for the remaining columns.
+/// Passes `fields` to `take` as PostgreSQL takes them, with nulls for the remaining columns.
 ///
 /// # Safety
 /// `description` must be valid.
-#[inline]
-pub(super) unsafe fn spread(description: pg_sys::TupleDesc, fields: Fields) -> (PerColumn<Datum>, PerColumn<bool>) {
+#[inline(always)]
+unsafe fn spread<R>(
+    description: pg_sys::TupleDesc,
+    fields: Fields,
+    take: impl FnOnce(*mut Datum, *mut bool) -> R,
+) -> R {
     // SAFETY: the caller vouches for it.
     let count = unsafe { (*description).natts } as usize;
     if count < fields.len() {
         altered();
     }
-    let (mut values, mut nulls) = all_null(count);
-    for ((value, null), field) in values.iter_mut().zip(&mut nulls).zip(fields) {
-        (*value, *null) = (field.unwrap_or(Datum::null()), field.is_none());
+    let (mut values, mut nulls) = (PerColumn::new(), PerColumn::new());
+    for column in 0..count {
+        let field = fields.get(column).copied().flatten();
+        values.push(field.unwrap_or(Datum::null()));
+        nulls.push(field.is_none());
     }
-    (values, nulls)
+    take(values.as_mut_ptr(), nulls.as_mut_ptr())
 }
 
-/// A named composite type.
-pub struct RowType(PgTupleDesc<'static>);
+/// A new row, in the current memory context.
+///
+/// # Safety
+/// `description` must be valid.
+#[inline]
+pub(super) unsafe fn form(description: pg_sys::TupleDesc, fields: Fields) -> pg_sys::HeapTuple {
+    // SAFETY: `spread` makes both arrays as long as the description.
+    unsafe { spread(description, fields, |values, nulls| pg_sys::heap_form_tuple(description, values, nulls)) }
+}
+
+/// A named composite type: its entry in the type cache, which lives as long as the backend.
+#[derive(Clone, Copy)]
+pub struct RowType(*const pg_sys::TypeCacheEntry);
 
 impl RowType {
     pub(super) fn of(oid: Oid) -> Self {
-        // SAFETY: any other OID is an ERROR. Dropping the wrapper releases the reference.
-        Self(unsafe { PgTupleDesc::from_pg(pg_sys::lookup_rowtype_tupdesc(oid, -1)) })
+        // SAFETY: an OID that is no type's is an ERROR.
+        Self(unsafe { pg_sys::lookup_type_cache(oid, pg_sys::TYPECACHE_TUPDESC as i32) })
     }
 
-    pub(super) fn datum(&self, fields: Fields) -> Datum {
-        // SAFETY: `spread` makes both arrays as long as the description.
-        unsafe {
-            let (mut values, mut nulls) = spread(self.0.as_ptr(), fields);
-            let tuple = pg_sys::heap_form_tuple(self.0.as_ptr(), values.as_mut_ptr(), nulls.as_mut_ptr());
-            pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data)
+    /// False once an invalidation has cleared the entry's description.
+    pub(super) fn is_loaded(self) -> bool {
+        // SAFETY: the entry is never freed.
+        unsafe { !(*self.0).tupDesc.is_null() }
+    }
+
+    /// A value of this type. None of `fields` may be stored out of line.
+    #[inline]
+    pub(super) fn datum(self, fields: Fields) -> Datum {
+        if !self.is_loaded() {
+            altered();
         }
+        // SAFETY: forming a tuple accepts no invalidations, so the description needs no pin.
+        unsafe { (*form((*self.0).tupDesc, fields)).t_data.into() }
     }
 }

@@ -17,5 +17,5 @@ libfuzzer_sys::fuzz_target!(|input: (u64, bool, &str)| {
     let position = pick % template.bounds(LocalTime(0)).unwrap().ceiling + 1;
     let number = std::str::from_utf8(template.render(&mut draft, position, 3)).unwrap();
     let reading = template.read(number).unwrap();
-    assert_eq!((reading.position, reading.canonical.as_str()), (position, number));
+    assert_eq!((reading.position, &*reading.canonical), (position, number));
 });

@@ -137,7 +137,7 @@ proptest! {
             let number = std::str::from_utf8(template.render(&mut draft, position, 7)).unwrap();
             prop_assert_eq!(number.len(), length);
             let reading = template.read(number).unwrap();
-            prop_assert_eq!((reading.position, reading.canonical.as_str()), (position, number));
+            prop_assert_eq!((reading.position, &*reading.canonical), (position, number));
         }
     }
 

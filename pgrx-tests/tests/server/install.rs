@@ -77,3 +77,14 @@ fn the_table_reads_in_binary_and_survives_an_added_column() {
     assert_eq!(db.int(NEXT), 1);
     assert_eq!(db.client.query_one("SELECT * FROM id_segment", &[]).unwrap().get::<_, &str>("team"), "shop");
 }
+
+#[test]
+fn a_connection_that_has_decoded_follows_a_change_to_the_result_type() {
+    const DECODE: &str = "SELECT leaf_decode_id('t', leaf_next_id('t'))";
+    let (_server, mut db) = Server::with("SELECT leaf_create_tag('t')");
+    assert_eq!(db.text(DECODE), "(1,,,,,1)");
+    db.run("ALTER TYPE leaf_decoded ADD ATTRIBUTE note text");
+    assert_eq!(db.text(DECODE), "(2,,,,,2,)");
+    db.run("DROP EXTENSION leaf_id; CREATE EXTENSION leaf_id; SELECT leaf_create_tag('t')");
+    assert_eq!(db.text(DECODE), "(1,,,,,1)");
+}

@@ -31,9 +31,19 @@ enum Part {
     Arg(usize),
 }
 
+impl Part {
+    /// In characters.
+    fn width(&self) -> usize {
+        match self {
+            Self::Literal(text) => text.chars().count(),
+            Self::Date(field) => field.width(),
+            Self::Seq(width) | Self::Dc(width) | Self::Node(width) | Self::Arg(width) => *width,
+        }
+    }
+}
+
 pub struct Template {
     parts: Vec<Part>,
-    digits: usize,
     /// How many positions a period has.
     size: u64,
     calendar: Option<Calendar>,
@@ -55,7 +65,7 @@ impl Template {
         }
         let permutation = spec.scramble.then(|| Permutation::new(spec.key.as_deref(), 10, digits as u8));
         let calendar = calendar.map(|calendar| calendar.fitted(size)).transpose()?;
-        Ok(Self { parts, digits, size, calendar, permutation: permutation.transpose()? })
+        Ok(Self { parts, size, calendar, permutation: permutation.transpose()? })
     }
 
     pub const fn is_dated(&self) -> bool {
@@ -70,12 +80,7 @@ impl Template {
     }
 
     pub(super) fn length(&self) -> usize {
-        let width = |part: &Part| match part {
-            Part::Literal(text) => text.chars().count(),
-            Part::Date(field) => field.width(),
-            Part::Seq(width) | Part::Dc(width) | Part::Node(width) | Part::Arg(width) => *width,
-        };
-        self.parts.iter().map(width).sum()
+        self.parts.iter().map(Part::width).sum()
     }
 
     /// How many characters its `{dc:N}` has.

@@ -1,5 +1,7 @@
 //! Takes a number apart again.
 
+use std::borrow::Cow;
+
 use super::date::Date;
 use super::{Part, Template};
 use crate::engine::{Node, Position};
@@ -10,38 +12,37 @@ const MAX_TYPED_BYTES: usize = 16 * 1024;
 
 /// What a number says.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reading {
+pub struct Reading<'a> {
     pub position: Position,
     pub node: Option<Node>,
     pub dc: Option<String>,
     pub args: Vec<String>,
     /// The number as it was issued.
-    pub canonical: String,
+    pub canonical: Cow<'a, str>,
 }
 
 impl Template {
     /// Reads a number as it was issued or, failing that, with its literal text in any case and
     /// with spaces and hyphens added or left out. Arguments and the data centre are taken as typed.
-    pub fn read(&self, typed: &str) -> Option<Reading> {
+    #[inline]
+    pub fn read<'a>(&self, typed: &'a str) -> Option<Reading<'a>> {
         if typed.len() > MAX_TYPED_BYTES {
             return None;
         }
-        self.scan(Scanner { rest: typed, forgiving: false })
-            .or_else(|| self.scan(Scanner { rest: typed, forgiving: true }))
+        self.read_exactly(typed.into()).or_else(|| self.read_exactly(self.tidy(typed)?.into()))
     }
 
-    fn scan(&self, mut scanner: Scanner) -> Option<Reading> {
-        let mut reading = Reading { canonical: String::with_capacity(scanner.rest.len()), ..Reading::default() };
-        let canonical = &mut reading.canonical;
-        let (mut date, mut shown) = (Date::FIRST, 0);
+    fn read_exactly<'a>(&self, canonical: Cow<'a, str>) -> Option<Reading<'a>> {
+        let mut rest = Rest(&canonical);
+        let (mut date, mut shown, mut node, mut dc, mut args) = (Date::FIRST, 0, None, None, Vec::new());
         for part in &self.parts {
             match part {
-                Part::Literal(text) => scanner.literal(text, canonical)?,
-                Part::Date(field) => field.set_in(&mut date, scanner.number(field.width(), canonical)? as u32),
-                Part::Seq(_) => shown = scanner.number(self.digits, canonical)?,
-                Part::Node(digits) => reading.node = Some(scanner.number(*digits, canonical)? as Node),
-                Part::Dc(width) => reading.dc = Some(scanner.text(*width, canonical)?),
-                Part::Arg(width) => reading.args.push(scanner.text(*width, canonical)?),
+                Part::Literal(text) => rest.0 = rest.0.strip_prefix(text.as_str())?,
+                Part::Date(field) => field.set_in(&mut date, rest.number(field.width())? as u32),
+                Part::Seq(digits) => shown = rest.number(*digits)?,
+                Part::Node(digits) => node = Some(rest.number(*digits)? as Node),
+                Part::Dc(width) => dc = Some(rest.text(*width)?),
+                Part::Arg(width) => args.push(rest.text(*width)?),
             }
         }
         let period = match self.calendar {
@@ -49,55 +50,50 @@ impl Template {
             None => 0,
         };
         let serial = self.permutation.as_ref().map_or(shown, |shuffle| shuffle.unscramble(period.to_be_bytes(), shown));
-        reading.position = period * self.size + serial;
-        (serial > 0 && scanner.next().is_none()).then_some(reading)
-    }
-}
-
-/// Each method copies what it accepts to `canonical`.
-struct Scanner<'a> {
-    rest: &'a str,
-    forgiving: bool,
-}
-
-impl Scanner<'_> {
-    fn next(&mut self) -> Option<char> {
-        let mut characters = self.rest.chars();
-        let next = characters.find(|&character| !(self.forgiving && is_spacing(character)));
-        self.rest = characters.as_str();
-        next
-    }
-
-    fn literal(&mut self, text: &str, canonical: &mut String) -> Option<()> {
-        if self.forgiving {
-            for wanted in text.chars().filter(|&character| !is_spacing(character)) {
-                self.next().filter(|typed| typed.to_lowercase().eq(wanted.to_lowercase()))?;
-            }
-        } else {
-            self.rest = self.rest.strip_prefix(text)?;
-        }
-        canonical.push_str(text);
-        Some(())
-    }
-
-    fn number(&mut self, digits: usize, canonical: &mut String) -> Option<u64> {
-        if let Some((run, rest)) = self.rest.split_at_checked(digits)
-            && run.bytes().all(|byte| byte.is_ascii_digit())
-        {
-            self.rest = rest;
-            canonical.push_str(run);
-            return Some(run.bytes().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')));
-        }
-        (0..digits).try_fold(0, |number, _| {
-            let digit = self.next()?;
-            canonical.push(digit);
-            Some(number * 10 + u64::from(digit.to_digit(10)?))
+        (serial > 0 && rest.0.is_empty()).then(|| Reading {
+            position: period * self.size + serial,
+            node,
+            dc,
+            args,
+            canonical,
         })
     }
 
-    fn text(&mut self, width: usize, canonical: &mut String) -> Option<String> {
-        let text = (0..width).map(|_| self.next()).collect::<Option<String>>()?;
-        canonical.push_str(&text);
-        Some(text)
+    /// Drops the typist's spacing, and puts the template's own literal text back.
+    fn tidy(&self, typed: &str) -> Option<String> {
+        let unspaced = |text| str::chars(text).filter(|&character| !is_spacing(character));
+        let (mut typed, mut tidy) = (unspaced(typed), String::new());
+        for part in &self.parts {
+            if let Part::Literal(text) = part {
+                for wanted in unspaced(text) {
+                    typed.next().filter(|typed| typed.to_lowercase().eq(wanted.to_lowercase()))?;
+                }
+                tidy.push_str(text);
+            } else {
+                for _ in 0..part.width() {
+                    tidy.push(typed.next()?);
+                }
+            }
+        }
+        typed.next().is_none().then_some(tidy)
+    }
+}
+
+/// The part of a number that is still to be read.
+struct Rest<'a>(&'a str);
+
+impl Rest<'_> {
+    #[inline(always)]
+    fn number(&mut self, digits: usize) -> Option<u64> {
+        let run;
+        (run, self.0) = self.0.split_at_checked(digits)?;
+        run.bytes().try_fold(0, |number, digit| Some(number * 10 + u64::from(char::from(digit).to_digit(10)?)))
+    }
+
+    fn text(&mut self, width: usize) -> Option<String> {
+        let mut characters = self.0.chars();
+        let text = (0..width).map(|_| characters.next()).collect();
+        self.0 = characters.as_str();
+        text
     }
 }
