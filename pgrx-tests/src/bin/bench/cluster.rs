@@ -2,6 +2,7 @@
 
 use leaf_id_tests::link;
 
+use crate::contestants::*;
 use crate::measure::*;
 
 const ROWS: u64 = 10_000_000;

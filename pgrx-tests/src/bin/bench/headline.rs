@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::chart;
+use crate::contestants::*;
 use crate::measure::*;
 
 const ROWS: u64 = 3_000_000;
@@ -35,7 +36,7 @@ pub fn per_value() {
     let major = db.int("SHOW server_version_num") / 10_000;
     println!("\nPostgreSQL {version}");
 
-    let (plain, snowflake) = ("leaf_next_id('plain')", "leaf_next_id('snowflake')");
+    let (plain, snowflake) = (PLAIN, "leaf_next_id('snowflake')");
     let races = [
         ("`leaf_next_id`", plain, 1, "`nextval`, CACHE 1000", CACHED, 2.0),
         ("`leaf_next_id`", plain, 1, "`nextval`", NEXTVAL, 5.0),
@@ -133,4 +134,24 @@ pub fn sustained() {
     let before = resident(db.pid);
     db.run(&count_of("leaf_next_id('plain')", 100_000_000));
     println!("\nA backend's growth over 100,000,000 draws: {} kB", resident(db.pid) - before);
+}
+
+pub fn idle() {
+    const SECONDS: u32 = 20;
+    let (_server, mut db) = server();
+    db.run(&format!("SELECT {}", PAIRINGS.map(|pairing| pairing.ours.0).join(", ")));
+    let worker = db.worker();
+    let mut read = || {
+        let statistics = std::fs::read_to_string(format!("/proc/{worker}/schedstat")).expect("the worker runs");
+        let nanos: i64 = statistics.split(' ').next().and_then(|nanos| nanos.parse().ok()).expect("a time");
+        [nanos, db.int("SELECT pg_snapshot_xmax(pg_current_snapshot())")]
+    };
+    let [nanos_before, writes_before] = read();
+    std::thread::sleep(std::time::Duration::from_secs(SECONDS.into()));
+    let [nanos, writes] = read();
+    let micros = (nanos - nanos_before) / 1000 / i64::from(SECONDS);
+    println!(
+        "\nIdle for {SECONDS} s: {} writing transactions; the worker ran {micros} µs a second",
+        writes - writes_before
+    );
 }

@@ -2,9 +2,8 @@
 
 use leaf_id_tests::{Load, Stop};
 
+use crate::contestants::*;
 use crate::measure::*;
-
-const PLAIN: &str = "leaf_next_id('plain')";
 
 /// Prints the median, over the rounds, of each figure of one prepared call a transaction.
 fn report(server: &leaf_id_tests::Server, label: &str, expressions: &[&str]) {
@@ -53,12 +52,20 @@ pub fn startup() {
     });
     println!("\nThe first call after a server start, against `nextval`, in ms: {}", versus(costs));
 
-    heading(&["A new connection for each call", "µs: ours / `nextval`"]);
-    for (label, libraries) in [("Loaded on first use", ""), ("In `shared_preload_libraries`", "leaf_id")] {
+    // A function that does next to nothing, from one of the smallest libraries that come with PostgreSQL.
+    const ANY_LIBRARY: &str = "soundex('a')";
+    server.connect().run("CREATE EXTENSION fuzzystrmatch");
+    heading(&["A new connection for each call, µs", "against `nextval`", "against CACHE 1000"]);
+    for (label, libraries, expression) in [
+        ("`leaf_next_id`", "", PLAIN),
+        ("`soundex`, from a tiny library", "", ANY_LIBRARY),
+        ("`leaf_next_id`, in `shared_preload_libraries`", "leaf_id", PLAIN),
+    ] {
         server.append("postgresql.conf", &format!("shared_preload_libraries = '{libraries}'"));
         server.restart(Stop::Fast);
-        let costs =
-            race([PLAIN, NEXTVAL], |expression| 1e6 / pgbench(&server, &format!("SELECT {expression}"), "-C -t 150"));
-        println!("| {label} | {} |", versus(costs));
+        let [ours, plain, cached] = sprints([expression, NEXTVAL, CACHED], |expression| {
+            connecting_calls(&server, &format!("SELECT {expression}"), 33) / 1e3
+        });
+        println!("| {label} | {} | {} |", versus([ours, plain]), versus([ours, cached]));
     }
 }

@@ -3,24 +3,31 @@
 //! Prints Markdown tables. Arguments pick sections by name.
 
 mod chart;
+mod clients;
 mod cluster;
+mod contestants;
 mod doors;
+mod functions;
 mod headline;
 mod latency;
 mod measure;
-mod scale;
+mod tags;
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 15] = [
     ("headline", headline::per_value),
     ("uuidv7", headline::uuidv7),
     ("sustained", headline::sustained),
+    ("idle", headline::idle),
     ("statement", latency::statement),
     ("tail", latency::tail),
     ("startup", latency::startup),
     ("doors", doors::by_kind),
-    ("functions", doors::other_functions),
-    ("clients", scale::clients),
-    ("tags", scale::tags),
+    ("functions", functions::by_door),
+    ("batches", functions::batches),
+    ("clients", clients::by_kind),
+    ("tags", tags::drawing),
+    ("first", tags::first_draws),
+    ("upkeep", tags::upkeep),
     ("cluster", cluster::attached),
 ];
 

@@ -1,66 +1,14 @@
-//! The server, the contestants and the stopwatch that all sections share.
+//! Stopwatches, and the tables that show their readings.
 
 use std::sync::Barrier;
 use std::time::Instant;
 use std::{fs, thread};
 
-use leaf_id_tests::{Config, Db, Server, output_of};
+use leaf_id_tests::{Db, Server, output_of};
 
 pub const ROUNDS: usize = 5;
-
-pub const NEXTVAL: &str = "nextval('plain_seq')";
-pub const CACHED: &str = "nextval('cached_seq')";
-pub const ORDER_SQL: &str =
-    "'ORD' || to_char(clock_timestamp(), 'YYMMDDHH24MISS') || lpad(nextval('plain_seq')::text, 6, '0')";
-pub const UUID: &str = "gen_random_uuid()";
-
-/// A kind of tag, and what a user would write in its place.
-pub struct Pairing {
-    pub kind: &'static str,
-    pub ours: (&'static str, &'static str),
-    pub native: (&'static str, &'static str),
-}
-
-/// Each expression comes with its type.
-pub const PAIRINGS: [Pairing; 5] = [
-    Pairing { kind: "plain", ours: ("leaf_next_id('plain')", "bigint"), native: (CACHED, "bigint") },
-    Pairing {
-        kind: "Snowflake",
-        ours: ("leaf_next_id('snowflake')", "bigint"),
-        native: (
-            "(date_part('epoch', clock_timestamp()) * 1000)::bigint << 22 | (nextval('cached_seq') & 4095)",
-            "bigint",
-        ),
-    },
-    Pairing { kind: "order number", ours: ("leaf_next_no('order_no')", "text"), native: (ORDER_SQL, "text") },
-    Pairing { kind: "opaque", ours: ("leaf_next_id('opaque')", "bigint"), native: (UUID, "uuid") },
-    Pairing {
-        kind: "code",
-        ours: ("leaf_next_no('code')", "text"),
-        native: ("upper(left(md5(random()::text), 8))", "text"),
-    },
-];
-
-/// Gives the tags that follow the clock their whole lead again, so that a burst is not paced.
-pub const RESET_LEAD: &str = "SELECT leaf_restart('snowflake'), leaf_restart('order_no'); \
-    SELECT leaf_next_id('snowflake'), leaf_next_no('order_no')";
-
-/// PostgreSQL's defaults, fsync included, but for room to load data and to lock 100,000 sequences.
-pub fn config() -> Config {
-    Config::stock()
-        .set("leaf_id.node_id = 1")
-        .set("max_wal_size = 4GB")
-        .set("max_locks_per_transaction = 2048")
-        .set("jit = off")
-}
-
-pub fn server() -> (Server, Db) {
-    config().start().and(
-        "CREATE SEQUENCE plain_seq; CREATE SEQUENCE cached_seq CACHE 1000;
-         SELECT leaf_create_tag('plain'), leaf_create_snowflake('snowflake'), leaf_create_opaque('opaque'),
-                leaf_create_format('order_no', 'ORD{yyMMddHHmmss}{seq:6}'), leaf_create_code('code', 8)",
-    )
-}
+/// For work that takes a round trip, where the machine's drift is greater than the difference.
+const SHORT_ROUNDS: usize = 41;
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
@@ -69,9 +17,18 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
 
 /// The median result of each contestant. They take turns, after one round to warm up, and each
 /// round starts with another of them.
-pub fn race<C, const N: usize>(contestants: [C; N], mut measure: impl FnMut(&C) -> f64) -> [f64; N] {
+pub fn race<C, const N: usize>(contestants: [C; N], measure: impl FnMut(&C) -> f64) -> [f64; N] {
+    race_for(ROUNDS, contestants, measure)
+}
+
+/// The same, in many short rounds.
+pub fn sprints<C, const N: usize>(contestants: [C; N], measure: impl FnMut(&C) -> f64) -> [f64; N] {
+    race_for(SHORT_ROUNDS, contestants, measure)
+}
+
+fn race_for<C, const N: usize>(rounds: usize, contestants: [C; N], mut measure: impl FnMut(&C) -> f64) -> [f64; N] {
     let mut samples: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
-    for round in 0..=ROUNDS {
+    for round in 0..=rounds {
         for turn in (0..N).map(|turn| (turn + round) % N) {
             let sample = measure(&contestants[turn]);
             samples[turn].extend((round > 0).then_some(sample));
@@ -95,20 +52,41 @@ pub fn count_of(expression: &str, rows: u64) -> String {
     format!("SELECT count({expression}) FROM (SELECT generate_series(1, {rows})) x")
 }
 
-/// Nanoseconds a row for each client, when all evaluate `expression` for `rows` rows at once.
-pub fn nanos_a_row(clients: &mut [Db], expression: &str, rows: u64) -> f64 {
-    let (sql, start) = (count_of(expression, rows), Barrier::new(clients.len()));
-    let elapsed = seconds(|| {
+/// Nanoseconds a call, when `sql` is parsed and planned for each.
+pub fn simple_calls(db: &mut Db, sql: &str, calls: u64) -> f64 {
+    seconds(|| (0..calls).for_each(|_| db.client.batch_execute(sql).expect("the call succeeds"))) * 1e9 / calls as f64
+}
+
+/// Nanoseconds a call, when `sql` has been prepared.
+pub fn prepared_calls(db: &mut Db, sql: &str, calls: u64) -> f64 {
+    let statement = db.client.prepare(sql).expect("the statement is valid");
+    seconds(|| (0..calls).for_each(|_| drop(db.client.query(&statement, &[]).expect("the call succeeds")))) * 1e9
+        / calls as f64
+}
+
+/// Nanoseconds a call, when each has a connection of its own, as a role that is no superuser.
+pub fn connecting_calls(server: &Server, sql: &str, calls: u64) -> f64 {
+    1e9 / pgbench(server, sql, &format!("-C -U app -t {calls} postgres"))
+}
+
+/// Nanoseconds until all the clients, which start together, have done their `work`.
+pub fn together(clients: &mut [Db], work: impl Fn(&mut Db) + Sync) -> f64 {
+    let start = Barrier::new(clients.len());
+    1e9 * seconds(|| {
         thread::scope(|scope| {
             for db in clients {
                 scope.spawn(|| {
                     start.wait();
-                    db.run(&sql);
+                    work(db);
                 });
             }
         });
-    });
-    elapsed * 1e9 / rows as f64
+    })
+}
+
+/// Nanoseconds a row for each client, when all evaluate `expression` for `rows` rows at once.
+pub fn nanos_a_row(clients: &mut [Db], expression: &str, rows: u64) -> f64 {
+    together(clients, |db| db.run(&count_of(expression, rows))) / rows as f64
 }
 
 /// Runs `script` with pgbench, and returns the transactions a second.
