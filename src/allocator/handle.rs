@@ -53,8 +53,8 @@ pub struct Handle {
     pub tag: Tag,
     /// A dated template's bounds, and the Unix second that they hold for.
     pub(super) second: Option<(i64, Bounds)>,
-    /// A template's draft, and the stored form of the arguments in it.
-    pub(super) draft: Option<(Vec<u8>, Draft)>,
+    /// A template's draft, and the stored form of the arguments in it, if any.
+    pub(super) draft: Option<(Option<Vec<u8>>, Draft)>,
 }
 
 impl Handle {

@@ -15,6 +15,7 @@ use std::cell::RefMut;
 use foldhash::HashMap;
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 pub use self::handle::Handle;
 pub use self::take::Demand;
@@ -24,7 +25,8 @@ use crate::pg::{Local, value, xact};
 
 /// A handle, with the name of its tag in the database's encoding.
 pub struct Entry {
-    name: Box<[u8]>,
+    /// Inline if it is short, which saves a cache miss among many tags.
+    name: SmallVec<[u8; 32]>,
     handle: Local<Handle>,
 }
 

@@ -2,14 +2,14 @@
 
 use leaf_core::Invalid;
 use leaf_core::engine::{Bounds, Miss, Position};
-use leaf_core::kinds::{Draft, Layout};
+use leaf_core::kinds::Layout;
 use leaf_core::time::{ClockWatch, Timestamp};
+use smallvec::SmallVec;
 
 use super::{Demand, Handle};
 use crate::error::{OfTag, Result};
 use crate::pg::call::Call;
-use crate::pg::value::{self, Texts};
-use crate::pg::{Datum, zone};
+use crate::pg::{Datum, value, zone};
 
 impl Handle {
     /// Draws from the window, for a tag that ignores the clock.
@@ -120,19 +120,28 @@ impl Handle {
 
     #[inline]
     fn prepare_draft<T>(&mut self, call: &Call<T>) -> Result<()> {
-        let stored = call.bytes(1).unwrap_or_default();
-        if self.draft.as_ref().is_some_and(|(drafted, _)| drafted == stored) {
+        // Absent arguments are `None`, not empty: `memcmp` on a dangling pointer can take 150 ns.
+        let stored = call.bytes(1);
+        if self.draft.as_ref().is_some_and(|(drafted, _)| drafted.as_deref() == stored) {
             return Ok(());
         }
-        let args = call.arg(1).map_or(Some(Vec::new()), |Texts(args)| args.into_iter().collect());
-        let args: Vec<String> = Invalid::unless_given("an argument", args).of(self.tag.name())?;
+        let mut args = SmallVec::<[_; 4]>::new();
+        for arg in call.texts(1) {
+            args.push(Invalid::unless_given("an argument", arg).of(self.tag.name())?);
+        }
+        let (drafted, old) = self.draft.take().unwrap_or_default();
         let draft = match &self.tag.layout {
-            Layout::Format(template) => template.draft(&self.tag.datacenter().of(self.tag.name())?, &args),
-            Layout::Code(_) if args.is_empty() => Ok(Draft::default()),
+            Layout::Format(template) => template.redraft(old, &self.tag.datacenter().of(self.tag.name())?, &args),
+            Layout::Code(_) if args.is_empty() => Ok(old),
             Layout::Code(_) => Err(Invalid::new("a code takes no arguments")),
             _ => return Err(self.tag.wrong_kind("leaf_next_no")),
         };
-        self.draft = Some((stored.to_vec(), draft.of(self.tag.name())?));
+        let drafted = stored.map(|stored| {
+            let mut drafted = drafted.unwrap_or_default();
+            stored.clone_into(&mut drafted);
+            drafted
+        });
+        self.draft = Some((drafted, draft.of(self.tag.name())?));
         Ok(())
     }
 }

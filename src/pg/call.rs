@@ -1,6 +1,7 @@
 //! SQL functions that need more than `#[pg_extern]` gives: memory from call to call, records,
 //! triggers, or the last ten nanoseconds.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use pgrx::pg_sys::panic::ErrorReport;
@@ -95,6 +96,12 @@ impl<T> Call<T> {
     pub fn bytes(&self, index: usize) -> Option<&[u8]> {
         // SAFETY: the function's declaration vouches for the type. Arguments outlive the call.
         Some(unsafe { value::bytes(self.datum(index)?) })
+    }
+
+    /// The elements of a `text[]` argument. One that is null or absent has none.
+    pub fn texts(&self, index: usize) -> impl Iterator<Item = Option<Cow<'_, str>>> {
+        // SAFETY: the function's declaration vouches for the type. Arguments outlive the call.
+        self.datum(index).into_iter().flat_map(|array| unsafe { value::texts(array) })
     }
 
     /// An argument that is a row.

@@ -137,23 +137,18 @@ impl IntoDatum for Text {
     }
 }
 
-/// `text[]`, flattened.
-pub struct Texts(pub Vec<Option<String>>);
-
-impl FromDatum for Texts {
-    unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {
-        if is_null {
-            return None;
-        }
-        let (mut elements, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
-        // SAFETY: the caller vouches for the type. PostgreSQL fills both arrays with `count` entries.
-        unsafe {
-            let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast();
-            let align = pg_sys::TYPALIGN_INT as c_char;
-            pg_sys::deconstruct_array(array, pg_sys::TEXTOID, -1, false, align, &mut elements, &mut nulls, &mut count);
-            let element = |index| Text::from_datum(*elements.add(index), *nulls.add(index)).map(|text| text.0);
-            Some(Self((0..count as usize).map(element).collect()))
-        }
+/// The elements of a `text[]`, flattened.
+///
+/// # Safety
+/// `datum` must be of that type. It and the current memory context must outlive `'a`.
+pub(super) unsafe fn texts<'a>(datum: Datum) -> impl Iterator<Item = Option<Cow<'a, str>>> {
+    let (mut elements, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
+    // SAFETY: PostgreSQL fills both arrays with `count` entries, which point into the array.
+    unsafe {
+        let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast();
+        let align = pg_sys::TYPALIGN_INT as c_char;
+        pg_sys::deconstruct_array(array, pg_sys::TEXTOID, -1, false, align, &mut elements, &mut nulls, &mut count);
+        (0..count as usize).map(move |index| (!*nulls.add(index)).then(|| decode(bytes(*elements.add(index)))))
     }
 }
 

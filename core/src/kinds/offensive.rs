@@ -10,28 +10,21 @@ const WORDS: [&str; 44] = [
     "WANK",
 ];
 
-/// Each word as a number, first letter lowest, with the mask that covers it.
-const PACKED: [(u64, u64); WORDS.len()] = {
-    let mut packed = [(0, 0); WORDS.len()];
-    let mut word = 0;
-    while word < WORDS.len() {
-        let mut letters = WORDS[word].as_bytes();
-        while let [rest @ .., last] = letters {
-            packed[word] = (packed[word].0 << 8 | *last as u64, packed[word].1 << 8 | 0xff);
-            letters = rest;
-        }
-        word += 1;
-    }
-    packed
-};
+const LONGEST: usize = 6;
 
-/// For each byte, the words that start with it, as a set of indexes.
-const STARTING_WITH: [u64; 256] = {
-    let mut sets = [0; 256];
-    let mut word = 0;
-    while word < WORDS.len() {
-        sets[WORDS[word].as_bytes()[0] as usize] |= 1 << word;
-        word += 1;
+/// For each place in a word and each character, the words that allow it there, as a set of indexes.
+/// A word allows anything after its end.
+const ALLOWING: [[u64; 128]; LONGEST] = {
+    let mut sets = [[0; 128]; LONGEST];
+    let mut cell = 0;
+    while cell < WORDS.len() * LONGEST * 128 {
+        let (word, place, character) = (cell / (LONGEST * 128), cell / 128 % LONGEST, cell % 128);
+        let letters = WORDS[word].as_bytes();
+        assert!(letters.len() <= LONGEST);
+        if place >= letters.len() || letters[place] == as_read(character as u8) {
+            sets[place][character] |= 1 << word;
+        }
+        cell += 1;
     }
     sets
 };
@@ -50,19 +43,11 @@ const fn as_read(character: u8) -> u8 {
     }
 }
 
-/// Whether `code` contains one of the words.
+/// Whether `code`, which is ASCII, contains one of the words. Codes are random, so a test that
+/// branched on their characters would be mispredicted all the time.
 pub(super) fn is_in(code: &str) -> bool {
-    let mut tail = 0;
-    code.bytes().rev().map(as_read).any(|letter| {
-        tail = tail << 8 | u64::from(letter);
-        let mut candidates = STARTING_WITH[usize::from(letter)];
-        while candidates != 0 {
-            let (word, mask) = PACKED[candidates.trailing_zeros() as usize];
-            if tail & mask == word {
-                return true;
-            }
-            candidates &= candidates - 1;
-        }
-        false
-    })
+    let character = |at| code.as_bytes().get(at).map_or(0, |&byte| usize::from(byte % 128));
+    let words_at =
+        |start| (0..LONGEST).fold(u64::MAX, |words, place| words & ALLOWING[place][character(start + place)]);
+    (0..code.len()).any(|start| words_at(start) != 0)
 }

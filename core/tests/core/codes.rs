@@ -62,6 +62,15 @@ fn offensive_codes_are_skipped_and_few() {
     assert!(given.len() > (1 << 20) * 99 / 100);
 }
 
+#[test]
+fn a_word_is_found_at_any_place_in_a_long_code() {
+    let codes = codes(12, true);
+    let given: Vec<_> = (1..=300_000).filter_map(|position| codes.code(position)).collect();
+    let has = |word| given.iter().any(|code| code.contains(word));
+    assert!(has("SEA") && has("TURN"));
+    assert!(!has("SEX") && !has("53X") && !has("TURD"));
+}
+
 /// Users store these for years. If this fails, the change is wrong, not the test.
 #[test]
 fn codes_are_pinned() {

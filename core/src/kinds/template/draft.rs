@@ -21,13 +21,20 @@ pub struct Draft {
 impl Template {
     /// Starts a draft. `dc` must have the width of `{dc:N}`.
     pub fn draft(&self, dc: &str, args: &[impl AsRef<str>]) -> Result<Draft, Invalid> {
+        self.redraft(Draft::default(), dc, args)
+    }
+
+    /// The same, in the memory of an `old` draft.
+    pub fn redraft(&self, old: Draft, dc: &str, args: &[impl AsRef<str>]) -> Result<Draft, Invalid> {
         let wanted = self.parts.iter().filter(|part| matches!(part, Part::Arg(_))).count();
         if args.len() != wanted {
             let plural = if wanted == 1 { "" } else { "s" };
             return Err(Invalid::new(format!("the template takes {wanted} argument{plural}, not {}", args.len())));
         }
         let mut args = args.iter().map(AsRef::as_ref).zip(1..);
-        let mut draft = Draft::default();
+        let mut draft = Draft { showing: None, ..old };
+        draft.text.clear();
+        draft.places.clear();
         for part in &self.parts {
             let start = draft.text.len();
             match part {

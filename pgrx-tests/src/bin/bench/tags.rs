@@ -7,11 +7,14 @@ use leaf_id_tests::{Db, Server};
 use crate::contestants::*;
 use crate::measure::*;
 
-/// Runs `statement` for each `name` in one transaction, and returns the nanoseconds for each.
-fn for_each_name(db: &mut Db, names: u64, statement: &str) -> f64 {
-    let body =
-        format!("DECLARE name text; BEGIN FOR n IN 1..{names} LOOP name := 't' || n; {statement}; END LOOP; END");
-    nanos_each(db, &format!("DO $$ {body} $$"), names)
+/// Runs `statement` for each `name`. It commits often, since a backend that has once held many locks
+/// is slow at the end of every later transaction.
+fn for_each_name(db: &mut Db, names: u64, statement: &str) {
+    db.run(&format!(
+        "DO $$ DECLARE name text; BEGIN FOR n IN 1..{names} LOOP
+             name := 't' || n; {statement}; IF n % 500 = 0 THEN COMMIT; END IF;
+         END LOOP; END $$"
+    ));
 }
 
 fn server_with_sequences(count: u64) -> (Server, Db) {
