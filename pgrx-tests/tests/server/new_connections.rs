@@ -58,6 +58,39 @@ fn an_uncommitted_change_is_seen_by_its_own_transaction_alone() {
 }
 
 #[test]
+fn an_uncommitted_max_id_is_not_passed_on() {
+    let (server, mut db) = Server::with(GRANTED);
+    assert_eq!(db.int(&format!("BEGIN; SELECT leaf_advance('t', 1000); {DECODE}")), 1);
+    assert_eq!(server.connect().text(DECODE), "");
+}
+
+#[test]
+fn new_connections_soon_see_a_change_that_fired_no_trigger() {
+    let (server, mut db) = Server::with(GRANTED);
+    app(&server).run(NEXT);
+    db.run("ALTER TABLE id_segment_grant DISABLE TRIGGER USER; DELETE FROM id_segment_grant");
+    until("the grant is gone", || app(&server).attempt(NEXT).is_err());
+    app(&server).fails("42501", NEXT);
+}
+
+#[test]
+fn a_right_in_one_database_gives_none_in_its_copy() {
+    // Enough for some tag to take the same place in the cache from both databases.
+    const TAGS: u32 = 2000;
+    let (server, mut db) = Server::with("CREATE ROLE app LOGIN");
+    server.database("source").run(&format!(
+        "SELECT leaf_create_tag(n::text) FROM generate_series(1, {TAGS}) n; SELECT leaf_grant('*', 'app')"
+    ));
+    db.run("CREATE DATABASE copy TEMPLATE source");
+    server.connect_as("copy", "postgres").run("SELECT leaf_revoke('*', 'app')");
+    let [mut source, mut copy] = ["source", "copy"].map(|database| server.connect_as(database, "app"));
+    for decode in (1..=TAGS).map(|tag| format!("SELECT leaf_decode_id('{tag}', 0)")) {
+        source.run(&decode);
+        copy.fails("42501", &decode);
+    }
+}
+
+#[test]
 fn a_new_connection_sees_a_change_that_was_prepared() {
     let (server, mut db) = Config::test().set("max_prepared_transactions = 1").start().and(GRANTED);
     db.run("BEGIN; SELECT leaf_revoke('t', 'team'); PREPARE TRANSACTION 'revoke'");
