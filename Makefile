@@ -12,6 +12,8 @@ PG ?= $(eval PG := $(shell scripts/default-major))$(PG)
 EXTENSION = --locked --release --package leaf_id --no-default-features --features pg$(MAJOR)
 CARGO_FOR_PG = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo
 STAGE = $(TARGET)/stage/pg$(MAJOR)
+# Only the copying runs as root, which has no Rust and would leave files that the user cannot replace.
+AS_OWNER = $(if $(DESTDIR),,$(shell test -w "$$($(PG_CONFIG) --pkglibdir)" || echo sudo))
 
 # Not under the checkout: as root, servers run as another user, who may be unable to get there.
 SANDBOXES ?= /var/tmp/leaf_id-$(shell id -u)
@@ -22,7 +24,7 @@ TEST = $(IN_SANDBOX) cargo test --locked
 .PHONY: all install package dist sandbox lint lint-extension test test-all soak fuzz bench demo demo-cluster clean
 
 all:
-	@command -v cargo >/dev/null || { echo "Rust is missing: install 1.95 or later with rustup." >&2; exit 1; }
+	@command -v cargo >/dev/null || { echo "Rust is missing: install 1.95 or later with rustup, and run make without sudo." >&2; exit 1; }
 	@test -f "$$($(PG_CONFIG) --includedir-server)/postgres.h" || { \
 		echo "PostgreSQL's server headers are missing. Install them (Debian: postgresql-server-dev-N)" \
 			"and libclang, or pass PG_CONFIG=/path/to/pg_config." >&2; exit 1; }
@@ -33,8 +35,8 @@ all:
 	@cat sql/*.sql >$(STAGE)/extension/leaf_id--$(VERSION).sql
 
 install: all
-	install -D -m 755 -t "$(DESTDIR)$$($(PG_CONFIG) --pkglibdir)" $(STAGE)/lib/*
-	install -D -m 644 -t "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension" $(STAGE)/extension/*
+	$(AS_OWNER) install -D -m 755 -t "$(DESTDIR)$$($(PG_CONFIG) --pkglibdir)" $(STAGE)/lib/*
+	$(AS_OWNER) install -D -m 644 -t "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension" $(STAGE)/extension/*
 
 package: all
 	scripts/package $(VERSION) $(MAJOR) $(STAGE) dist
