@@ -81,7 +81,8 @@ fn a_right_in_one_database_gives_none_in_its_copy() {
     server.database("source").run(&format!(
         "SELECT leaf_create_tag(n::text) FROM generate_series(1, {TAGS}) n; SELECT leaf_grant('*', 'app')"
     ));
-    db.run("CREATE DATABASE copy TEMPLATE source");
+    // OIDs that are close together never would.
+    db.run("CREATE DATABASE copy TEMPLATE source OID 987654321");
     server.connect_as("copy", "postgres").run("SELECT leaf_revoke('*', 'app')");
     let [mut source, mut copy] = ["source", "copy"].map(|database| server.connect_as(database, "app"));
     for decode in (1..=TAGS).map(|tag| format!("SELECT leaf_decode_id('{tag}', 0)")) {
