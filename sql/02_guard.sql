@@ -1,6 +1,6 @@
 CREATE FUNCTION _leaf_defaults()
     RETURNS TABLE (relation regclass, column_name name, type regtype, typmod integer, biz_tag text, is_whole boolean,
-                   is_domains boolean)
+                   domain regtype)
     STABLE PARALLEL RESTRICTED LANGUAGE sql
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET quote_all_identifiers = off
 AS $$
@@ -9,7 +9,7 @@ AS $$
         WHERE refclassid = 'pg_proc'::regclass
           AND p.proname IN ('leaf_next_id', 'leaf_next_no') AND p.pronamespace = '@extschema@'::regnamespace
     ),
-    defaults (relation, column_number, tree, is_domains) AS (
+    defaults (relation, column_number, tree, is_from_domain) AS (
         SELECT d.adrelid, d.adnum, d.adbin, false
         FROM callers c JOIN pg_attrdef d ON (c.classid, c.objid) = ('pg_attrdef'::regclass, d.oid)
         UNION ALL
@@ -18,10 +18,18 @@ AS $$
         JOIN pg_depend typed ON (typed.refclassid, typed.refobjid, typed.classid) = (c.classid, c.objid, 'pg_class'::regclass)
         JOIN pg_class r ON r.oid = typed.objid AND r.relkind IN ('r', 'p', 'f')
     )
-    SELECT d.relation, a.attname, a.atttypid, a.atttypmod, replace(call[2], '''''', ''''),
-           replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$', d.is_domains
+    SELECT d.relation, a.attname, base.type, base.typmod, replace(call[2], '''''', ''''),
+           replace(expression, call[1], '') ~ '^\(?(\)::[a-z ]+)?$', CASE WHEN d.is_from_domain THEN a.atttypid END
     FROM defaults d
-    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.relation, d.column_number) AND a.atthasdef <> d.is_domains,
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.relation, d.column_number) AND a.atthasdef <> d.is_from_domain,
+    LATERAL (
+        WITH RECURSIVE chain (type, typmod, depth) AS (
+            SELECT a.atttypid, a.atttypmod, 0
+            UNION ALL
+            SELECT t.typbasetype, t.typtypmod, depth + 1 FROM chain JOIN pg_type t ON t.oid = type AND t.typtype = 'd'
+        )
+        SELECT type, typmod FROM chain ORDER BY depth DESC LIMIT 1
+    ) base,
     -- A default names no column, so it can be printed without its table, and without a lock on that.
     LATERAL pg_get_expr(CASE WHEN a.attgenerated = '' THEN d.tree END, 0) expression,
     LATERAL regexp_matches(expression, $re$(?x)
@@ -43,7 +51,7 @@ BEGIN
         RAISE dependent_objects_still_exist USING
             MESSAGE = format('cannot remove tag "%s" because a column default uses it', used.biz_tag),
             DETAIL = format('The default of %s.%I draws from it.', used.relation, used.column_name),
-            HINT = CASE WHEN used.is_domains THEN format('First run ALTER DOMAIN %s DROP DEFAULT;', used.type)
+            HINT = CASE WHEN used.domain IS NOT NULL THEN format('First run ALTER DOMAIN %s DROP DEFAULT;', used.domain)
                         ELSE format('First run ALTER TABLE %s ALTER COLUMN %I DROP DEFAULT;', used.relation, used.column_name) END;
     END LOOP;
 END
@@ -77,12 +85,16 @@ CREATE TRIGGER leaf_guard BEFORE INSERT OR UPDATE OR DELETE ON id_segment
     FOR EACH ROW EXECUTE FUNCTION _leaf_guard();
 CREATE TRIGGER leaf_guard_truncate AFTER TRUNCATE ON id_segment
     EXECUTE FUNCTION _leaf_guard();
+-- Keeps what the statement itself looks up from being passed on to other connections.
+CREATE TRIGGER leaf_changing BEFORE INSERT OR UPDATE ON id_segment_grant
+    EXECUTE FUNCTION _leaf_grants_changed();
 CREATE TRIGGER leaf_changed AFTER INSERT OR UPDATE OR DELETE ON id_segment_grant
     FOR EACH ROW EXECUTE FUNCTION _leaf_grants_changed();
 CREATE TRIGGER leaf_truncated AFTER TRUNCATE ON id_segment_grant
     EXECUTE FUNCTION _leaf_grants_changed();
 ALTER TABLE id_segment ENABLE ALWAYS TRIGGER leaf_guard, ENABLE ALWAYS TRIGGER leaf_guard_truncate;
-ALTER TABLE id_segment_grant ENABLE ALWAYS TRIGGER leaf_changed, ENABLE ALWAYS TRIGGER leaf_truncated;
+ALTER TABLE id_segment_grant
+    ENABLE ALWAYS TRIGGER leaf_changing, ENABLE ALWAYS TRIGGER leaf_changed, ENABLE ALWAYS TRIGGER leaf_truncated;
 
 -- These two do not fire for replicated changes: a subscriber keeps defaults that its publisher has
 -- dropped, and an error would stop replication.

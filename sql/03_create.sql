@@ -56,6 +56,11 @@ BEGIN
         RETURN false;
     END IF;
     DELETE FROM @extschema@.id_segment WHERE biz_tag = tag;
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('tag "%s" could not be deleted', tag),
+            DETAIL = 'It is newer than this transaction''s snapshot, or a trigger or policy kept it.';
+    END IF;
     RETURN true;
 END
 $$;

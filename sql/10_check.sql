@@ -74,8 +74,9 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     UNION ALL
     SELECT c.kind <> 'plain' OR c.max_id >= 0.8 * c.type_max, 'column_too_narrow', c.biz_tag,
            format('%s is of type %s, which cannot hold all that the tag will give', c.place, format_type(c.type, c.typmod)),
-           format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;', c.relation, c.column_name,
-                  CASE WHEN c.text_length IS NULL THEN 'bigint' ELSE 'text' END)
+           CASE WHEN c.domain IS NOT NULL THEN format('Replace domain %s with a wider one.', c.domain)
+                ELSE format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;', c.relation, c.column_name,
+                            CASE WHEN c.text_length IS NULL THEN 'bigint' ELSE 'text' END) END
     FROM columns c
     WHERE c.is_whole AND (c.greatest_id > c.type_max
        OR c.type = ANY ('{varchar,bpchar}'::regtype[]) AND c.typmod >= 4 AND c.text_length > c.typmod - 4)

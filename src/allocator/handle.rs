@@ -38,6 +38,7 @@ impl Checked {
 pub struct Handle {
     checked: Checked,
     catalog: CatalogChanges,
+    expires: Option<Instant>,
     pub(super) key: SlotKey,
     /// Set by the first draw. Reading a tag's values needs no slot.
     pub(super) slot: Option<SlotRef>,
@@ -67,6 +68,7 @@ impl Handle {
         Ok(Self {
             checked,
             catalog,
+            expires: found.expires,
             key: SlotKey::here(found.table, found.row.lifetime),
             slot: None,
             window: Window::default(),
@@ -84,6 +86,14 @@ impl Handle {
     #[inline(always)]
     pub(super) fn is_current(&self) -> bool {
         self.checked == Checked::now(self.catalog)
+    }
+
+    /// Outdates a handle that has lived on the cache's word for long enough. A draw cannot afford to
+    /// read the clock, so this is asked once for each call site.
+    pub(super) fn expire(&mut self) {
+        if self.expires.is_some_and(|expires| expires < Instant::now()) {
+            self.checked.user = Oid::INVALID;
+        }
     }
 
     /// Reads the tag's row again.

@@ -23,6 +23,9 @@ pub struct Found {
     pub row: Row,
     /// The role whose right to the tag the caller has.
     through: Role,
+    /// When to read the tables after all, if this came from the cache.
+    #[serde(skip)]
+    pub expires: Option<Instant>,
 }
 
 /// Reads the tables, giving up at `by`. Also returns who keeps the worker from the row.
@@ -34,7 +37,7 @@ pub fn in_tables(name: &str, by: Instant) -> Result<(Found, Claim)> {
         let tags = Tags::read()?;
         let (row, claim) = tags.row(name)?.ok_or_else(|| tags.unknown(name))?;
         let through = grants::callers_right(&row)?.ok_or_else(|| Problem::MayNotDraw.of(name))?;
-        Ok((Found { table: tags.oid(), row, through }, claim))
+        Ok((Found { table: tags.oid(), row, through, expires: None }, claim))
     };
     deadline::until(by.max(Instant::now() + GRACE), || xact::with_scratch_memory(read))
         .map_err(|Expired| Problem::NoSegment(Delay::TableLocked).of(name))?
@@ -56,7 +59,7 @@ pub fn anywhere(name: &str, changes: u64) -> Result<Found> {
         && found.through.includes_caller()
         && catalog::is_table(found.table)
     {
-        return Ok(found);
+        return Ok(Found { expires: Some(Instant::now() + cache::LIFE), ..found });
     }
     let (found, claim) = in_tables(name, Instant::now() + settings::wait_timeout())?;
     if may_share && claim == Claim::Nobody {

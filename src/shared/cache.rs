@@ -17,11 +17,12 @@ use crate::pg::{Oid, process};
 const PLACES: usize = 256;
 /// A larger value is not kept.
 const CAPACITY: usize = 900;
-/// The bound on how long a change goes unseen if it was made with the tables' triggers disabled.
-const LIFE: Duration = Duration::from_secs(1);
+/// How long a value is passed on, and how long its taker then trusts it. This is what brings to
+/// light a change that was made with the tables' triggers disabled.
+pub const LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
-struct Item {
+pub(super) struct Item {
     database: Oid,
     changes: u64,
     since: Instant,

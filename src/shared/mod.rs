@@ -11,7 +11,7 @@
 //!
 //! They are taken in that order, and never two of a kind. A row's lock in `id_segment` comes before
 //! them all. Nothing waits, logs or reads a table under any of the three. The cache has a lock
-//! for its list of places and one for each place, and takes no other under them.
+//! for its list of places and one for each place, and takes no other of ours under them.
 
 pub mod cache;
 
@@ -34,8 +34,10 @@ use crate::pg::shmem::{self, Lock, Map, Shared};
 /// that forgot to.
 const LAYOUT_VERSION: usize = 2;
 const LAYOUT: NonZeroU64 = NonZeroU64::MIN.saturating_add(
-    (LAYOUT_VERSION << 48 | size_of::<Root>() << 32 | size_of::<database::Entry>() << 16 | size_of::<slot::Cell>())
-        as u64,
+    (LAYOUT_VERSION << 48
+        | (size_of::<Root>() + size_of::<cache::Item>()) << 32
+        | size_of::<database::Entry>() << 16
+        | size_of::<slot::Cell>()) as u64,
 );
 
 #[derive(Default)]

@@ -92,6 +92,16 @@ fn a_two_digit_year_ends_with_its_century() {
 }
 
 #[test]
+fn an_argument_may_hold_spacing_of_its_own() {
+    let template = parse("T-{arg:3}-{seq:5}", false).unwrap();
+    for (typed, arg) in
+        [("T-A-B-00001", "A-B"), ("t A-B 000 01", "A-B"), ("t-A-BC-00001", "ABC"), ("T- AB-00001", " AB")]
+    {
+        assert_eq!(template.read(typed).unwrap().args, [arg]);
+    }
+}
+
+#[test]
 fn reading_forgives_case_and_spacing_but_not_a_number_that_cannot_be() {
     let template = parse("T{yyyyMMdd}-{seq:5}", false).unwrap();
     for typed in ["T20270101-00042", " t 2027-01-01 00042 ", "T2027010100042"] {

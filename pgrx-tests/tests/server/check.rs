@@ -102,3 +102,14 @@ fn a_grant_that_would_not_restore_is_found() {
     db.run(&hint);
     assert_eq!(restores(&mut db), (true, vec![]));
 }
+
+#[test]
+fn a_domains_column_is_checked_as_one_of_its_base_type() {
+    let (_server, mut db) = Server::with(
+        "SELECT leaf_create_tag('t'), leaf_create_code('c', 8);
+         CREATE DOMAIN id AS bigint DEFAULT leaf_next_id('t'); CREATE DOMAIN order_id AS id;
+         CREATE DOMAIN code AS varchar(4) DEFAULT leaf_next_no('c');
+         CREATE TABLE o (id order_id, code code); INSERT INTO o VALUES (5000, 'A')",
+    );
+    assert_eq!(db.rows("SELECT code, biz_tag FROM leaf_check() ORDER BY 1"), ["column_ahead|t", "column_too_narrow|c"]);
+}

@@ -55,6 +55,12 @@ fn an_uncommitted_change_is_seen_by_its_own_transaction_alone() {
     db.run("SELECT leaf_revoke('t', 'team')");
     db.run(&format!("BEGIN; SELECT leaf_grant('t', 'team'); SET ROLE app; {NEXT}"));
     app(&server).fails("42501", NEXT);
+
+    // Within the granting statement, its AFTER trigger has yet to fire.
+    db.run("ROLLBACK; GRANT INSERT ON id_segment_grant TO app");
+    let grant = "INSERT INTO id_segment_grant VALUES ('t', 'public', 1) RETURNING 1";
+    app(&server).run(&format!("BEGIN; WITH g AS ({grant}) {NEXT} FROM g; ROLLBACK"));
+    app(&server).fails("42501", NEXT);
 }
 
 #[test]
@@ -66,11 +72,13 @@ fn an_uncommitted_max_id_is_not_passed_on() {
 
 #[test]
 fn new_connections_soon_see_a_change_that_fired_no_trigger() {
-    let (server, mut db) = Server::with(GRANTED);
-    app(&server).run(NEXT);
+    let (server, mut db) = Server::with(&format!("{GRANTED}; SELECT leaf_advance('t', 1)"));
+    app(&server).run(DECODE);
     db.run("ALTER TABLE id_segment_grant DISABLE TRIGGER USER; DELETE FROM id_segment_grant");
-    until("the grant is gone", || app(&server).attempt(NEXT).is_err());
-    app(&server).fails("42501", NEXT);
+    let mut early = app(&server);
+    until("a connection that began just after has seen it", || early.attempt(DECODE).is_err());
+    until("a new connection has seen it", || app(&server).attempt(DECODE).is_err());
+    [early, app(&server)].iter_mut().for_each(|db| drop(db.fails("42501", NEXT)));
 }
 
 #[test]

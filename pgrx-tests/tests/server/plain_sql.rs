@@ -114,7 +114,7 @@ fn a_domains_default_counts_as_that_of_its_columns() {
 
 #[test]
 fn dropping_a_tag_honours_foreign_keys() {
-    let (_server, mut db) = Server::with(
+    let (server, mut db) = Server::with(
         "SELECT leaf_create_tag('t'), leaf_create_tag('u'), leaf_next_id('u');
          CREATE TABLE keeps (tag text COLLATE \"C\" REFERENCES id_segment); INSERT INTO keeps VALUES ('t');
          CREATE TABLE follows (tag text COLLATE \"C\" REFERENCES id_segment ON DELETE CASCADE); INSERT INTO follows VALUES ('u')",
@@ -124,6 +124,10 @@ fn dropping_a_tag_honours_foreign_keys() {
     assert!(db.is("SELECT leaf_drop_tag('u')"));
     assert_eq!(db.int("SELECT count(*) FROM follows"), 0);
     db.fails("42704", "SELECT leaf_next_id('u')");
+
+    db.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    server.connect().run("SELECT leaf_create_tag('unseen')");
+    db.fails("40001", "SELECT leaf_drop_tag('unseen')");
 }
 
 #[test]

@@ -29,7 +29,8 @@ impl Template {
         if typed.len() > MAX_TYPED_BYTES {
             return None;
         }
-        self.read_exactly(typed.into()).or_else(|| self.read_exactly(self.tidy(typed)?.into()))
+        let tidied = |spaced_fields| self.read_exactly(self.tidy(typed, spaced_fields)?.into());
+        self.read_exactly(typed.into()).or_else(|| tidied(false)).or_else(|| tidied(true))
     }
 
     fn read_exactly<'a>(&self, canonical: Cow<'a, str>) -> Option<Reading<'a>> {
@@ -59,23 +60,25 @@ impl Template {
         })
     }
 
-    /// Drops the typist's spacing, and puts the template's own literal text back.
-    fn tidy(&self, typed: &str) -> Option<String> {
-        let unspaced = |text| str::chars(text).filter(|&character| !is_spacing(character));
-        let (mut typed, mut tidy) = (unspaced(typed), String::new());
+    /// Drops the typist's spacing, and puts the template's own literal text back. With
+    /// `spaced_fields`, spacing after the start of an argument or the data centre is part of it.
+    fn tidy(&self, typed: &str, spaced_fields: bool) -> Option<String> {
+        let is_plain = |character: &char| !is_spacing(*character);
+        let (mut typed, mut tidy) = (typed.chars(), String::new());
         for part in &self.parts {
             if let Part::Literal(text) = part {
-                for wanted in unspaced(text) {
-                    typed.next().filter(|typed| typed.to_lowercase().eq(wanted.to_lowercase()))?;
+                for wanted in text.chars().filter(is_plain) {
+                    typed.find(is_plain).filter(|typed| typed.to_lowercase().eq(wanted.to_lowercase()))?;
                 }
                 tidy.push_str(text);
             } else {
-                for _ in 0..part.width() {
-                    tidy.push(typed.next()?);
+                let keeps_spacing = spaced_fields && matches!(part, Part::Arg(_) | Part::Dc(_));
+                for place in 0..part.width() {
+                    tidy.push(typed.find(|character| is_plain(character) || keeps_spacing && place > 0)?);
                 }
             }
         }
-        typed.next().is_none().then_some(tidy)
+        typed.find(is_plain).is_none().then_some(tidy)
     }
 }
 
