@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use leaf_id_tests::{Db, Server, output_of};
 
-pub const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 9;
 /// For work that takes a round trip, where the machine's drift is greater than the difference.
 const SHORT_ROUNDS: usize = 41;
 
@@ -15,8 +15,9 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// The median result of each contestant. They take turns, after one round to warm up, and each
-/// round starts with another of them.
+/// The cost of each contestant. They take turns, after one round to warm up, and each round starts
+/// with another of them. The first gets its median, and the others that times their median ratio to
+/// it within a round, which cancels the machine's drift.
 pub fn race<C, const N: usize>(contestants: [C; N], measure: impl FnMut(&C) -> f64) -> [f64; N] {
     race_for(ROUNDS, contestants, measure)
 }
@@ -34,7 +35,8 @@ fn race_for<C, const N: usize>(rounds: usize, contestants: [C; N], mut measure: 
             samples[turn].extend((round > 0).then_some(sample));
         }
     }
-    samples.map(median)
+    let first = median(samples[0].clone());
+    samples.each_ref().map(|own| first * median(own.iter().zip(&samples[0]).map(|(own, first)| own / first).collect()))
 }
 
 pub fn seconds(work: impl FnOnce()) -> f64 {
