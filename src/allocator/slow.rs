@@ -143,20 +143,20 @@ impl Handle {
         let slot = *self.slot.get_or_insert_with(|| SlotRef::obtain(self.key));
         let start = self.follow(slot)?;
         let mut terms = self.terms(request, at)?;
-        if self.tag.layout.follows_clock() && self.tag.is_far_ahead(slot.last(), at) {
-            match holder {
-                None => return Ok(Stage::ReadingRow),
-                // With no segment, the draw goes to the worker, which takes the tag back.
-                Some(_) if self.tag.way_back(at).is_some() => slot.close(),
-                Some(_) => {}
-            }
-        }
         // Listen before looking, or the worker's answer could come in between and be missed.
         let informed = holder.map(|holder| (holder, slot.listen()));
         let Some(mut state) = slot.lock() else {
             self.slot = None;
             return Ok(Stage::ReadingRow);
         };
+        if self.tag.layout.follows_clock() && self.tag.is_far_ahead(state.slot.frontier(), at) {
+            match holder {
+                None => return Ok(Stage::ReadingRow),
+                // With no segment, the draw goes to the worker, which takes the tag back.
+                Some(_) if self.tag.way_back(at).is_some() => state.slot.close(slot.cursor()),
+                Some(_) => {}
+            }
+        }
         if matches!(self.source, Source::Following(..)) && state.following.get().left.map(|(_, start)| start) != start {
             return Ok(Stage::FirstTry(miss));
         }

@@ -15,8 +15,6 @@ use crate::settings;
 
 pub const MAX_NAME_CHARACTERS: usize = 128;
 pub const MAX_CACHE: i32 = 100_000_000;
-/// How far ahead of the clock a tag may have been before a leap, by a burst and a crash.
-const ORDINARY_LEAD_MS: i64 = 10 * 60 * 1000;
 /// In a grant, this name stands for every tag.
 pub const ALL_TAGS: &str = "*";
 
@@ -175,9 +173,8 @@ impl Tag {
     /// The leap to undo, if a wrong clock took the tag far ahead and has come back since.
     pub fn way_back(&self, now: Timestamp) -> Option<Segment> {
         let leap = self.row.detours.leap_at(self.layout.bounds(self.moment(now)).ok()?.floor)?;
-        // A clock that shows a time before the leap has itself gone wrong.
-        let is_back = self.layout.lead(leap.after, self.moment(now))? <= ORDINARY_LEAD_MS;
-        (is_back && self.is_far_ahead(self.reserved(), now)).then_some(leap)
+        // A clock that shows a time far before the leap has itself gone wrong.
+        (!self.is_far_ahead(leap.after, now) && self.is_far_ahead(self.reserved(), now)).then_some(leap)
     }
 
     pub fn is_attached(&self) -> bool {

@@ -122,7 +122,7 @@ impl Slot {
         self.shut_window(cursor);
         loop {
             let current = self.current.get()?;
-            self.last = self.last.max(current.after);
+            self.skip_to(current.after);
             let first = bounds.next_after(self.last);
             let through = current.through.min(bounds.limit(self.last));
             if first + count - 1 <= through {
@@ -182,7 +182,8 @@ impl Slot {
         (true, drawn.midpoint(current.through) + 1)
     }
 
-    fn frontier(&self) -> Position {
+    /// The last position drawn or waiting in a segment.
+    pub fn frontier(&self) -> Position {
         self.next.get().or(self.current.get()).map_or(self.last, |segment| segment.through.max(self.last))
     }
 

@@ -91,3 +91,35 @@ fn a_clock_that_is_less_than_36_hours_ahead_is_waited_for() {
     run.server.stop_clock(LATER_TODAY);
     assert_eq!(run.db.next_no("day"), "20400506-0101");
 }
+
+#[test]
+fn a_tag_that_was_already_somewhat_ahead_comes_back_at_once() {
+    let mut run = Run::start();
+    run.draw_at("2040-05-05 13:00:00");
+    run.draw_at(NEXT_YEAR);
+    run.draw_at(LATER_TODAY);
+}
+
+#[test]
+fn what_the_worker_reserved_under_a_wrong_clock_holds_up_no_draw() {
+    for wrong in ["2040-05-05 15:00:00", NEXT_YEAR] {
+        let mut run = Run::start();
+        run.draw_at(TODAY);
+        run.server.stop_clock(wrong);
+        run.db.until("SELECT count(*) = 2 FROM leaf_status WHERE refills > 1 AND biz_tag IN ('s', 'second')");
+        run.server.stop_clock(LATER_TODAY);
+        let drawing = run.server.connect().start("SELECT leaf_next_id('s'), leaf_next_no('second')");
+        until("the draws return", || drawing.is_done());
+        drawing.rows();
+        run.draw_at(LATER_TODAY);
+    }
+}
+
+#[test]
+fn a_clock_that_is_far_behind_the_leap_is_no_reason_to_go_back() {
+    let mut run = Run::start();
+    run.draw_at(TODAY);
+    run.draw_at(NEXT_YEAR);
+    run.server.stop_clock("2040-05-01 12:00:00");
+    assert_eq!(run.db.next_no("day"), "20410505-0101");
+}
