@@ -49,6 +49,16 @@ impl Installation {
         output_of(Command::new(self.bin.join("pg_config")).arg(option)).trim().to_owned()
     }
 
+    /// Builds a shared library from a file of C. It goes beside the programs, where the servers' user can read it.
+    pub fn build_library(&self, source: &Path) -> PathBuf {
+        let library = self.bin.with_file_name(source.file_name().expect("a file has a name")).with_extension("so");
+        let draft = library.with_extension(std::process::id().to_string());
+        let headers = ["--includedir-server", "--includedir"].map(|option| format!("-I{}", self.config(option)));
+        output_of(Command::new("cc").args(["-shared", "-fPIC"]).args(headers).arg(source).arg("-o").arg(&draft));
+        fs::rename(draft, &library).expect("the library can be renamed");
+        library
+    }
+
     /// A copy, made of hard links, in which a test may put another build of leaf_id.
     pub fn private_copy(&self) -> Self {
         let root = &self.bin.parent().and_then(|root| root.canonicalize().ok()).expect("the installation exists");

@@ -161,27 +161,27 @@ fn serializable_transactions_on_different_tags_both_commit() {
 }
 
 /// A server whose lock table has taken all spare shared memory before anything has loaded the library.
-fn overflowed(connections: u32, libraries: &str) -> (Server, Db) {
-    let settings = format!("max_connections = {connections}\nshared_preload_libraries = '{libraries}'");
+fn overflowed(libraries: &str) -> (Server, Db) {
+    let settings = format!("max_connections = 60\nshared_preload_libraries = '{libraries}'");
     let (mut server, _) = Config::test().set(&settings).start().and(TAG);
     let mut db = server.restart(Stop::Fast);
     db.fails("53200", "SELECT count(pg_advisory_xact_lock(n)) FROM generate_series(1, 1000000) n");
+    // Whether a few bytes are left over depends on the build and on the table's size.
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/server/use_up_shmem.c");
+    db.run(&format!("LOAD '{}'", Installation::from_environment().build_library(source.as_ref()).display()));
     (server, db)
 }
 
 #[test]
 fn an_overflow_of_the_lock_table_before_the_first_draw_is_survived_or_explained() {
-    // Whether a few bytes are left over depends on the table's size.
-    let refused = (50..=70).find_map(|connections| {
-        let (server, mut db) = overflowed(connections, "");
-        db.attempt(NEXT).is_err().then_some((connections, server, db))
-    });
-    assert_eq!(refused.is_none(), Installation::from_environment().major() >= 17);
-    if let Some((connections, mut server, db)) = refused {
+    let (mut server, mut db) = overflowed("");
+    if Installation::from_environment().major() >= 17 {
+        assert_eq!([db.int(NEXT), server.connect().int(NEXT)], [1, 2]);
+    } else {
         for mut db in [db, server.connect()] {
             assert_says(&db.fails("53200", NEXT), "shared_preload_libraries");
         }
         assert_eq!(server.restart(Stop::Fast).int(NEXT), 1);
-        assert_eq!(overflowed(connections, "leaf_id").1.int(NEXT), 1);
     }
+    assert_eq!(overflowed("leaf_id").1.int(NEXT), 1);
 }
