@@ -80,7 +80,7 @@ lint-extension:
 	$(CARGO_FOR_PG) clippy $(EXTENSION) -- -D warnings
 
 test: sandbox old-release
-	@scripts/need libfaketime pgbouncer
+	@scripts/need libfaketime locales pgbouncer
 	$(TEST) --package leaf_core --package leaf_id_tests --test core --test server --test upgrade -- $(ONLY)
 
 # Adds what needs other programs, or both PostgreSQL 15 and 18: drivers, schema tools, Prometheus, pg_upgrade, packages.

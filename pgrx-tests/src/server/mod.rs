@@ -65,6 +65,7 @@ impl Server {
             .arg("-D")
             .arg(self.data())
             .args(["-p", &self.port.to_string()])
+            .env("LOCPATH", self.home())
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(log);
