@@ -16,7 +16,7 @@ use crate::pg::hooks::{self, End};
 use crate::pg::lock::{self, Mode};
 use crate::pg::table::{Busy, Key, Patience, Table};
 use crate::pg::value::{self, Period, Text};
-use crate::pg::{Local, deadline, names, process, xact};
+use crate::pg::{Local, names, process, xact};
 
 /// How many of a transaction's counters are also queued for in the lock table, which has no room for all.
 /// Those who wait for a row all wake when it changes, where a queue wakes one.
@@ -95,7 +95,7 @@ pub fn hold(name: &CounterName<&str>, start: i64) -> Result<Held> {
         ) {
             Ok(true) => return None,
             Ok(false) => {}
-            Err(writer) => deadline::wait_for_transaction(writer),
+            Err(writer) => lock::wait_for_transaction(writer),
         }
     };
     let last = xact::with_scratch_memory(|| name.with_key(lock_or_insert));

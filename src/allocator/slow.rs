@@ -12,7 +12,7 @@ use crate::error::{OfTag, Problem, Result, TimeoutCause};
 use crate::pg::process::{self, WaitEvent};
 use crate::pg::sync::Listener;
 use crate::pg::tuple::RowLockHolder;
-use crate::pg::{deadline, zone};
+use crate::pg::{lock, zone};
 use crate::shared::{Database, SlotRef, SlotState, uptime};
 use crate::{private, settings};
 
@@ -166,7 +166,7 @@ impl Handle {
         // A lock of ours on the sequence lets us past one that keeps the worker out.
         let is_ahead_of_worker = state.refills.block() == Some(WorkerBlock::TableLocked)
             && wait.has_lasted()
-            && matches!(self.source, Source::Following(sequence, _) if deadline::holds_lock_on(sequence));
+            && matches!(self.source, Source::Following(sequence, _) if lock::holds_lock_on(sequence));
         let informed = informed
             .map(|(holder, listener)| (if is_ahead_of_worker { RowLockHolder::Mine } else { holder }, listener));
 

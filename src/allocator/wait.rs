@@ -8,6 +8,7 @@ use pgrx::PgSqlErrorCode;
 use crate::catalog::Tag;
 use crate::error::{Problem, Result, TimeoutCause};
 use crate::pg::deadline::{self, Expired};
+use crate::pg::lock;
 use crate::pg::process::WaitEvent;
 use crate::pg::sync::Listener;
 use crate::pg::tuple::RowLockHolder;
@@ -95,18 +96,18 @@ impl Wait {
         let ahead_of_worker = self.ahead_of_worker.take();
         match (self.block, holder) {
             (Some(WorkerBlock::RowLocked), RowLockHolder::Other(xid)) => {
-                deadline::until(self.deadline, || deadline::wait_for_transaction(xid))
+                deadline::until(self.deadline, || lock::wait_for_transaction(xid))
                     .map_err(|Expired| Problem::NoSegment(TimeoutCause::RowLocked))?;
                 return Ok(true);
             }
             (Some(WorkerBlock::TableLocked), _) => {
-                deadline::until(self.deadline, || deadline::wait_for_table(table))
+                deadline::until(self.deadline, || lock::wait_for_table(table))
                     .map_err(|Expired| Problem::NoSegment(TimeoutCause::TableLocked))?;
                 // PostgreSQL lets us past a queued lock request that waits for a lock of ours. The worker
                 // stays behind that request, which is a deadlock that the detector cannot see.
-                if deadline::holds_lock_on(table) {
+                if lock::holds_lock_on(table) {
                     let since = self.ahead_of_worker.insert(ahead_of_worker.unwrap_or_else(Instant::now));
-                    if since.elapsed() > deadline::deadlock_timeout() {
+                    if since.elapsed() > lock::deadlock_timeout() {
                         return Err(Problem::Deadlock);
                     }
                 }

@@ -14,7 +14,7 @@ use crate::pg::role::Role;
 use crate::pg::sequence::{Options, Page, Sequence};
 use crate::pg::sequence_name::SequenceName;
 use crate::pg::table::{Busy, Patience};
-use crate::pg::{Oid, deadline, process, zone};
+use crate::pg::{Oid, lock, process, zone};
 use crate::shared::{Following, SlotRef};
 
 /// An open sequence that a tag can follow.
@@ -117,7 +117,7 @@ impl Followed {
             row.owner_name = Some(row.owner.name());
             match catalog::with_key(slot_id, |key| tags.table().insert_if_absent(key, &row.fields(None))) {
                 Err(_) if patience == Patience::NoWait => return Ok(Err(Busy)),
-                Err(writer) => deadline::wait_for_transaction(writer),
+                Err(writer) => lock::wait_for_transaction(writer),
                 Ok(_) => {}
             }
         }

@@ -1,15 +1,14 @@
-//! Waits for PostgreSQL's own locks, and a limit on any wait.
+//! A limit on any wait.
 
 use std::ffi::c_int;
 use std::panic::AssertUnwindSafe;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use once_cell::sync::Lazy;
 use pgrx::pg_sys::ffi::pg_guard_ffi_boundary as guarded;
-use pgrx::pg_sys::{self, LOCKMODE, Oid, TransactionId};
-use pgrx::{PgSqlErrorCode, PgTryBuilder};
+use pgrx::{PgSqlErrorCode, PgTryBuilder, pg_sys};
 
 use super::process::whole_millis;
 
@@ -70,44 +69,4 @@ pub fn until<T>(deadline: Instant, work: impl FnOnce() -> T) -> Result<T, Expire
             }
         })
         .execute()
-}
-
-/// Waits for a transaction to end, in sight of the deadlock detector.
-pub fn wait_for_transaction(xid: TransactionId) {
-    // SAFETY: with `XLTW_None`, the relation and the row are not used.
-    unsafe { pg_sys::XactLockTableWait(xid, ptr::null_mut(), ptr::null_mut(), pg_sys::XLTW_Oper::XLTW_None) }
-}
-
-/// Waits until this transaction could write to a table, in sight of the deadlock detector.
-pub fn wait_for_table(table: Oid) {
-    let mode = pg_sys::RowExclusiveLock as LOCKMODE;
-    // SAFETY: any OID can be locked.
-    unsafe {
-        pg_sys::LockRelationOid(table, mode);
-        pg_sys::UnlockRelationOid(table, mode);
-    }
-}
-
-/// Whether this transaction holds any lock on a table of this database.
-pub fn holds_lock_on(table: Oid) -> bool {
-    let tag = pg_sys::LOCKTAG {
-        locktag_field1: super::process::database().to_u32(),
-        locktag_field2: table.to_u32(),
-        locktag_type: pg_sys::LockTagType::LOCKTAG_RELATION as u8,
-        locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
-        ..Default::default()
-    };
-    // SAFETY: it only searches this backend's own table of locks.
-    (1..=pg_sys::AccessExclusiveLock as LOCKMODE).any(|mode| unsafe {
-        #[cfg(any(feature = "pg15", feature = "pg16"))]
-        return pg_sys::LockHeldByMe(&tag, mode);
-        #[cfg(any(feature = "pg17", feature = "pg18"))]
-        return pg_sys::LockHeldByMe(&tag, mode, false);
-    })
-}
-
-/// The `deadlock_timeout` setting.
-pub fn deadlock_timeout() -> Duration {
-    // SAFETY: a backend has one thread.
-    Duration::from_millis(unsafe { pg_sys::DeadlockTimeout }.unsigned_abs().into())
 }

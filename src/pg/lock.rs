@@ -1,11 +1,13 @@
-//! Locks on things of our own, in PostgreSQL's lock table. Their waiters queue, in sight of the deadlock
-//! detector and of `lock_timeout`. `pg_locks` shows them as advisory, with an `objsubid` that no
-//! user's has.
+//! PostgreSQL's lock table, whose waiters queue in sight of the deadlock detector and of `lock_timeout`.
+//!
+//! `pg_locks` shows locks on things of our own as advisory, with an `objsubid` that no user's has.
 
 use std::hash::{BuildHasher, Hash};
+use std::ptr;
+use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use pgrx::pg_sys::{self, LOCKMODE};
+use pgrx::pg_sys::{self, LOCKMODE, Oid, TransactionId};
 
 use super::process;
 
@@ -52,4 +54,44 @@ impl Drop for Brief {
             unsafe { pg_sys::LockRelease(&self.0, Mode::Exclusive as LOCKMODE, false) };
         }
     }
+}
+
+/// Waits for a transaction to end.
+pub fn wait_for_transaction(xid: TransactionId) {
+    // SAFETY: with `XLTW_None`, the relation and the row are not used.
+    unsafe { pg_sys::XactLockTableWait(xid, ptr::null_mut(), ptr::null_mut(), pg_sys::XLTW_Oper::XLTW_None) }
+}
+
+/// Waits until this transaction could write to a table.
+pub fn wait_for_table(table: Oid) {
+    let mode = pg_sys::RowExclusiveLock as LOCKMODE;
+    // SAFETY: any OID can be locked.
+    unsafe {
+        pg_sys::LockRelationOid(table, mode);
+        pg_sys::UnlockRelationOid(table, mode);
+    }
+}
+
+/// Whether this transaction holds any lock on a table of this database.
+pub fn holds_lock_on(table: Oid) -> bool {
+    let tag = pg_sys::LOCKTAG {
+        locktag_field1: process::database().to_u32(),
+        locktag_field2: table.to_u32(),
+        locktag_type: pg_sys::LockTagType::LOCKTAG_RELATION as u8,
+        locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
+        ..Default::default()
+    };
+    // SAFETY: it only searches this backend's own table of locks.
+    (1..=pg_sys::AccessExclusiveLock as LOCKMODE).any(|mode| unsafe {
+        #[cfg(any(feature = "pg15", feature = "pg16"))]
+        return pg_sys::LockHeldByMe(&tag, mode);
+        #[cfg(any(feature = "pg17", feature = "pg18"))]
+        return pg_sys::LockHeldByMe(&tag, mode, false);
+    })
+}
+
+/// The `deadlock_timeout` setting.
+pub fn deadlock_timeout() -> Duration {
+    // SAFETY: a backend has one thread.
+    Duration::from_millis(unsafe { pg_sys::DeadlockTimeout }.unsigned_abs().into())
 }
