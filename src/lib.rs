@@ -33,8 +33,8 @@ pgrx::pg_module_magic!();
 #[allow(non_snake_case)]
 extern "C-unwind" fn _PG_init() {
     settings::define();
-    pg::hooks::watch_catalogs();
-    pg::hooks::watch_discards();
+    pg::changes::watch_catalogs();
+    pg::changes::watch_discards();
     pg::shmem::reserve_anchor();
     shared::Database::before_last_exit(change::hand_back_all);
 }

@@ -4,7 +4,8 @@ use foldhash::{HashMap, HashSet};
 use once_cell::sync::Lazy;
 
 use crate::catalog::ALL_TAGS;
-use crate::pg::hooks::{self, End, Topic};
+use crate::pg::changes::{self, Topic};
+use crate::pg::hooks::{self, End};
 use crate::pg::table::Table;
 use crate::pg::{Local, Oid};
 use crate::shared::{CatalogChanges, Database, SlotKey, SlotRef, topic_of};
@@ -51,7 +52,7 @@ pub fn note_grant() {
 fn ended(end: End) {
     let owed = &mut *OWED.borrow_mut();
     if owed.has_granted && matches!(end, End::NoCommit | End::Rollback(_)) {
-        hooks::count_change();
+        changes::note();
     }
     if let End::Commit | End::NoCommit = end {
         let Owed { retired, outdated, .. } = std::mem::take(owed);

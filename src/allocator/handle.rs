@@ -11,7 +11,7 @@ use super::source::{self, Cache, Found, Source, Subject};
 use crate::catalog::{ALL_TAGS, Tag};
 use crate::error::Result;
 use crate::pg::tuple::RowLockHolder;
-use crate::pg::{Oid, hooks, role, xact};
+use crate::pg::{Oid, changes, role, xact};
 use crate::settings;
 use crate::shared::{CatalogChanges, SlotKey, SlotRef, topic_of};
 
@@ -25,7 +25,7 @@ struct Checked {
 impl Checked {
     #[inline(always)]
     fn now(catalog: CatalogChanges) -> Self {
-        Self { changes: hooks::changes() + catalog.count(), user: role::caller() }
+        Self { changes: changes::count() + catalog.count(), user: role::caller() }
     }
 }
 
@@ -101,7 +101,7 @@ impl Handle {
             node: 0,
             drawn_at: Timestamp(0),
             last_id: None,
-            discards: hooks::discards(),
+            discards: changes::discards(),
             tag,
             second: None,
             ahead: None,

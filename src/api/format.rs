@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::pg::call::{Call, sql_function};
 use crate::pg::value::{self, At};
 use crate::pg::zone::{self, Zone};
-use crate::pg::{Datum, Local, hooks};
+use crate::pg::{Datum, Local, changes};
 use crate::settings;
 
 // These read no table, so their symbols have never had to change.
@@ -31,7 +31,7 @@ impl Memo {
     #[cold]
     fn new(zone_name: Option<&[u8]>) -> Result<Self> {
         Ok(Self {
-            changes: hooks::changes(),
+            changes: changes::count(),
             zone_name: zone_name.map(<[u8]>::to_vec),
             zone: settings::zone_or_default(zone_name.map(value::decode).as_deref())?,
             datacenter: value::encode(settings::datacenter().as_bytes()).into_owned(),
@@ -56,7 +56,7 @@ fn format_order_no(call: &Call) -> Result<Option<Datum>> {
     let zone_name = call.short_bytes(5);
     let mut memo = MEMO.borrow_mut();
     let memo = match &mut *memo {
-        Some(memo) if memo.changes == hooks::changes() && memo.zone_name.as_deref() == zone_name => memo,
+        Some(memo) if memo.changes == changes::count() && memo.zone_name.as_deref() == zone_name => memo,
         outdated => outdated.insert(Memo::new(zone_name)?),
     };
     let time = memo.digits(call.arg(2).map_or_else(zone::now, |At(at)| at))?;

@@ -18,7 +18,7 @@ use crate::error::{Error, OfTag, Problem, Result};
 use crate::pg::sequence_name::SequenceName;
 use crate::pg::table::{Busy, Key, Patience, Table};
 use crate::pg::tuple::{RowLockHolder, Tuple};
-use crate::pg::{Oid, hooks, names, process, value};
+use crate::pg::{Oid, changes, names, process, value};
 
 /// How many edits away a name may be, to be offered for a mistyped one.
 const NEAR: usize = 2;
@@ -27,7 +27,7 @@ const CANDIDATES: usize = 2000;
 
 /// The OID of `id_segment`.
 pub fn table_oid() -> Result<Oid> {
-    hooks::watched_table(|| names::relation_named(c"leaf_catalog", c"id_segment")).ok_or_else(Error::not_installed)
+    changes::watched_table(|| names::relation_named(c"leaf_catalog", c"id_segment")).ok_or_else(Error::not_installed)
 }
 
 /// The sequence that a slot's ID stands for. Any other ID is a lifetime.

@@ -1,4 +1,4 @@
-//! Defining settings. A change to any of them counts among [`hooks::changes`].
+//! Defining settings. A change to any of them counts among [`changes::count`].
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::RangeInclusive;
@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard, pg_sys};
 
 use super::zone::Zone;
-use super::{hooks, value};
+use super::{changes, value};
 
 extern "C-unwind" fn setting_changed<T>(_value: T, _extra: *mut c_void) {
-    hooks::count_change();
+    changes::note();
 }
 
 pub type TextSetting = GucSetting<Option<CString>>;

@@ -13,6 +13,7 @@ pub mod arena;
 pub mod bgworker;
 pub mod call;
 pub mod cell;
+pub mod changes;
 pub mod deadline;
 pub mod directory;
 pub mod guc;

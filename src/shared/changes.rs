@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::quality::FixedState;
 
 use super::root;
-use crate::pg::hooks::Topic;
+use crate::pg::changes::Topic;
 use crate::pg::process;
 
 /// The tags of one topic are looked up again when any of them changes.
