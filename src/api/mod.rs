@@ -2,6 +2,7 @@
 //! comments, in files of the same names. A function's symbol is its name here and `_wrapper`.
 #![allow(clippy::result_large_err, reason = "pgrx knows its `ErrorReport` only unboxed")]
 
+mod bind;
 mod cluster;
 mod create;
 mod decode;
