@@ -12,10 +12,10 @@ mod format;
 mod guard;
 mod operate;
 mod public_id;
-mod role;
 mod sequence;
 mod series;
 mod status;
+mod types;
 mod upgrade;
 
 use pgrx::pg_sys::panic::ErrorReport;

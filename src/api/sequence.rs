@@ -1,10 +1,8 @@
 //! Drawing from sequences, and tying tags to them.
 
-use std::ffi::{CStr, CString};
-
 use leaf_core::engine::Miss;
 use pgrx::iter::TableIterator;
-use pgrx::{Internal, name, pg_extern};
+use pgrx::{name, pg_extern};
 
 use super::draw::{draw_id, try_next_id};
 use super::{Sql, TagCall};
@@ -14,7 +12,6 @@ use crate::change::{Followed, Locked};
 use crate::error::{Error, OfTag, Problem, Result};
 use crate::pg::call::sql_function;
 use crate::pg::sequence::Sequence;
-use crate::pg::sequence_name::SequenceName;
 use crate::pg::table::Patience;
 use crate::pg::value::{self, Text};
 use crate::pg::{Datum, Oid, names, xact};
@@ -142,29 +139,4 @@ fn forget(sequence: Oid) -> Sql<()> {
         Locked::wait(&Tags::write()?, slot_id)?.into_iter().for_each(Locked::discard);
     }
     Ok(())
-}
-
-#[pg_extern]
-fn sequence_in(name: &CStr) -> SequenceName {
-    SequenceName::named(&value::decode(name.to_bytes()))
-}
-
-#[pg_extern]
-fn sequence_out(sequence: SequenceName) -> CString {
-    value::c_string(&sequence.name())
-}
-
-#[pg_extern]
-fn sequence_recv(message: Internal) -> SequenceName {
-    SequenceName::named(&value::received(message))
-}
-
-#[pg_extern]
-fn sequence_send(sequence: SequenceName) -> Text {
-    Text(sequence.name())
-}
-
-#[pg_extern]
-fn sequence_oid(sequence: SequenceName) -> Option<Oid> {
-    sequence.oid()
 }
