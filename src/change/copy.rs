@@ -1,4 +1,4 @@
-//! Copies, which skip ahead, and the seal that spares a planned move from that.
+//! Copies, which skip ahead.
 
 use leaf_core::engine::{Bounds, Detours, Node, Position, Segment};
 use leaf_core::time::Timestamp;
@@ -13,8 +13,6 @@ use crate::shared::SlotRef;
 
 /// How many node numbers a coordinator's source may have leased unseen.
 const UNSEEN_NODES: usize = 8;
-/// How long a move may take: a weekend.
-const SEAL_SECONDS: f64 = 3.0 * 86_400.0;
 const DAY_MS: i64 = 86_400_000;
 
 /// What a copy did about being one, in words that can be logged outside a transaction.
@@ -124,27 +122,6 @@ impl Locked<'_> {
         self.restamp(Stamp::COPY.to_owned());
     }
 
-    /// Hands back what is unused, and stops all drawing. A skip that is due is made first, or lifting
-    /// the seal would lose it.
-    pub fn seal(mut self, stamp: &Stamp) -> Result<()> {
-        if stamp.judge(self.tag.row.stamp.as_deref()) != Provenance::Sealed {
-            self.skip_if_copy(stamp)?;
-            self.slot().map(|slot| self.lower_to_drawn(slot)).transpose()?;
-            raise_counter(self.followed.as_ref(), &mut self.tag, None, i64::MIN)?;
-            self.tag.row.update_time = Some(zone::now());
-            self.restamp(Stamp::SEALED.to_owned());
-        }
-        Ok(())
-    }
-
-    /// Lifts a seal. An old one is more likely a backup's than a move's, and its source has gone on since.
-    pub fn unseal(self, stamp: &Stamp, is_forced: bool) {
-        if stamp.judge(self.tag.row.stamp.as_deref()) == Provenance::Sealed {
-            let is_fresh = is_forced || self.tag.row.age_at(zone::now()) < SEAL_SECONDS;
-            self.restamp(if is_fresh { stamp.text() } else { Stamp::COPY.to_owned() });
-        }
-    }
-
     /// Brings a row of 0.1.0 up to date. One that was this server's own stays so.
     pub fn upgrade(mut self, stamp: &Stamp) {
         let row = &mut self.tag.row;
@@ -156,7 +133,7 @@ impl Locked<'_> {
         self.save(Author::Other);
     }
 
-    fn restamp(mut self, stamp: String) {
+    pub(super) fn restamp(mut self, stamp: String) {
         self.tag.row.stamp = Some(stamp);
         self.save(Author::Other);
     }

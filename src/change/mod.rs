@@ -15,6 +15,7 @@ mod hand_back;
 mod lease;
 mod manage;
 mod reserve;
+mod seal;
 
 pub use self::follow::{Followed, prepare_for_nextval};
 pub use self::hand_back::{cover_drawn, hand_back_all};
