@@ -1,22 +1,16 @@
 //! From positions to values and back, whatever the tag's kind.
 
-use super::{Decoded, Draft, IssuedAt, Layout, Lookahead};
+use super::{Decoded, Draft, IssuedAt, Layout};
 use crate::Invalid;
 use crate::engine::{Node, Position};
 
 impl Layout {
     /// The ID at `position`, if the tag's counter gives numbers.
     pub fn id(&self, position: Position, node: Node) -> Option<i64> {
-        self.id_ahead(&mut Lookahead::default(), position, node)
-    }
-
-    /// The same, but faster for a caller that draws one position after another.
-    #[inline]
-    pub fn id_ahead(&self, ahead: &mut Lookahead, position: Position, node: Node) -> Option<i64> {
         match self {
             Self::Plain(plain) => Some(plain.value(position)),
             Self::Snowflake(snowflake) => Some(snowflake.id(position, node)),
-            Self::Opaque(opaque) => Some(opaque.id_ahead(ahead, position)),
+            Self::Opaque(opaque) => Some(opaque.id(position)),
             _ => None,
         }
     }
@@ -47,7 +41,7 @@ impl Layout {
         match self {
             Self::Format(template) => Some(template.render(draft, position, node)),
             Self::Code(code) => {
-                let code = code.code_ahead(&mut draft.ahead, position)?;
+                let code = code.code(&mut draft.ahead, position)?;
                 code.as_bytes().clone_into(&mut draft.text);
                 Some(&draft.text)
             }

@@ -1,6 +1,6 @@
 //! Codes.
 
-use leaf_core::kinds::{Code, Kind, Layout, Spec};
+use leaf_core::kinds::{Code, Kind, Layout, Lookahead, Spec};
 use proptest::prelude::*;
 
 use crate::{keyed, layout, refusal, seeded};
@@ -30,7 +30,7 @@ proptest! {
         position in 1..=1_000_000u64,
     ) {
         let codes = codes_of(&Spec { check_char: true, ..spec(length, Some(alphabet)) });
-        let Some(code) = codes.code(position) else { return Ok(()) };
+        let Some(code) = codes.code(&mut Lookahead::default(), position) else { return Ok(()) };
         prop_assert_eq!(codes.read(&code), Some((position, code)));
         let reads = |bytes: &[u8]| codes.read(std::str::from_utf8(bytes).unwrap()).is_some();
         for place in 0..code.len() {
@@ -49,7 +49,7 @@ proptest! {
 #[test]
 fn reading_forgives_case_spaces_and_dashes_but_no_other_character() {
     let codes = codes(6, false);
-    let code = codes.code(42).unwrap();
+    let code = codes.code(&mut Lookahead::default(), 42).unwrap();
     let (left, right) = code.split_at(3);
     for typed in [code.to_lowercase(), format!(" {left}-{right}\n"), format!("{left}\u{a0}\u{2013} {right}")] {
         assert_eq!(codes.read(&typed), Some((42, code)), "{typed:?}");
@@ -64,7 +64,8 @@ fn reading_forgives_case_spaces_and_dashes_but_no_other_character() {
 #[test]
 fn offensive_codes_are_skipped_and_few() {
     let codes = codes(4, false);
-    let given: std::collections::HashSet<_> = (1..=1 << 20).filter_map(|position| codes.code(position)).collect();
+    let given: std::collections::HashSet<_> =
+        (1..=1 << 20).filter_map(|position| codes.code(&mut Lookahead::default(), position)).collect();
     for word in ["FUCK", "FVCK", "CUNT", "5EX2", "2A55", "KKK7", "7URD"] {
         assert!(!given.contains(word), "{word}");
     }
@@ -75,7 +76,7 @@ fn offensive_codes_are_skipped_and_few() {
 #[test]
 fn a_word_is_found_at_any_place_in_a_long_code() {
     let codes = codes(12, true);
-    let given: Vec<_> = (1..=300_000).filter_map(|position| codes.code(position)).collect();
+    let given: Vec<_> = (1..=300_000).filter_map(|position| codes.code(&mut Lookahead::default(), position)).collect();
     let has = |word| given.iter().any(|code| code.contains(word));
     assert!(has("SEA") && has("TURN"));
     assert!(!has("SEX") && !has("53X") && !has("TURD"));
@@ -97,7 +98,7 @@ fn a_gift_code_has_its_prefix_and_groups() {
     let spec = Spec { check_char: true, prefix: Some("GIFT-".into()), group_size: Some(4), ..spec(15, None) };
     let codes = codes_of(&spec);
     for position in [1, i64::MAX as u64] {
-        let code = codes.code(position).unwrap();
+        let code = codes.code(&mut Lookahead::default(), position).unwrap();
         assert_eq!(code.split('-').map(str::len).collect::<Vec<_>>(), [4; 5]);
         assert_eq!(layout(&spec).text_length(), Some(code.len()));
         assert_eq!(codes.read(&code.replace('-', " ").to_lowercase()), Some((position, code)));
@@ -110,19 +111,21 @@ fn no_new_code_is_in_exponent_form_but_old_ones_decode() {
     let codes = codes(6, false);
     let is_number = |code: &str| code.contains('E') && code.parse::<f64>().is_ok();
     let mut ahead = Default::default();
-    assert!(
-        !(1..=1_000_000).filter_map(|position| codes.code_ahead(&mut ahead, position)).any(|code| is_number(&code))
-    );
-    assert_eq!(codes.code(codes.read("222E96").unwrap().0), None);
+    assert!(!(1..=1_000_000).filter_map(|position| codes.code(&mut ahead, position)).any(|code| is_number(&code)));
+    assert_eq!(codes.code(&mut Lookahead::default(), codes.read("222E96").unwrap().0), None);
 
     let grouped = codes_of(&Spec { group_size: Some(4), prefix: Some("7".into()), ..spec(6, Some("0123456789E")) });
-    assert!(!(1..=20_000).filter_map(|position| grouped.code(position)).any(|code| is_number(&code)));
+    assert!(
+        !(1..=20_000)
+            .filter_map(|position| grouped.code(&mut Lookahead::default(), position))
+            .any(|code| is_number(&code))
+    );
 }
 
 #[test]
 fn a_numeric_code_skips_nothing() {
     let codes = codes_of(&spec(6, Some(&ALL[..10])));
-    assert!((1..=20_000).all(|position| codes.code(position).is_some()));
+    assert!((1..=20_000).all(|position| codes.code(&mut Lookahead::default(), position).is_some()));
 }
 
 #[test]
@@ -142,10 +145,13 @@ fn a_bad_layout_of_codes_is_refused() {
 #[test]
 fn codes_are_pinned() {
     let pinned = [(4, false), (6, false), (6, true), (12, true)]
-        .map(|(length, check)| codes(length, check).code(1).unwrap().to_string());
+        .map(|(length, check)| codes(length, check).code(&mut Lookahead::default(), 1).unwrap().to_string());
     assert_eq!(pinned, ["V48B", "AE2SYR", "AE2SYR3", "D9ZUPE2EK8GQY"]);
     let pinned = [(8, 10), (8, 11), (24, 36)].map(|(length, size)| {
-        codes_of(&Spec { check_char: true, ..spec(length, Some(&ALL[..size])) }).code(1).unwrap().to_string()
+        codes_of(&Spec { check_char: true, ..spec(length, Some(&ALL[..size])) })
+            .code(&mut Lookahead::default(), 1)
+            .unwrap()
+            .to_string()
     });
     assert_eq!(pinned, ["459469069", "93A580376", "60JDYESRP7HTW4XC99IDHSCXO"]);
 }

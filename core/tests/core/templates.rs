@@ -1,7 +1,7 @@
 //! Templates.
 
 use leaf_core::Invalid;
-use leaf_core::kinds::{Kind, Layout, OffClock, Spec, Template};
+use leaf_core::kinds::{Draft, Kind, Layout, OffClock, Spec, Template};
 use leaf_core::time::LocalTime;
 use proptest::prelude::*;
 
@@ -19,9 +19,14 @@ fn parse(text: &str, scramble: bool) -> Result<Template, Invalid> {
     }
 }
 
+fn draft_of(template: &Template, args: &[&str]) -> Draft {
+    let mut draft = Draft::default();
+    template.redraft(&mut draft, &"B".repeat(template.dc_width().unwrap_or(0)), args).unwrap();
+    draft
+}
+
 fn render(template: &Template, args: &[&str], position: u64) -> String {
-    let dc = "B".repeat(template.dc_width().unwrap_or(0));
-    String::from_utf8(template.render(&mut template.draft(&dc, args).unwrap(), position, 7).to_vec()).unwrap()
+    String::from_utf8(template.render(&mut draft_of(template, args), position, 7).to_vec()).unwrap()
 }
 
 /// The number that is `serial` into the period of `NOW`.
@@ -156,7 +161,7 @@ proptest! {
     fn any_accepted_template_renders_each_position_its_own_way(text in templates(), scramble: bool, pick: u64) {
         let Ok(template) = parse(&text, scramble) else { return Ok(()) };
         let ceiling = template.bounds(NOW).unwrap().ceiling;
-        let mut draft = template.draft(&"B".repeat(template.dc_width().unwrap_or(0)), &NO_ARGS).unwrap();
+        let mut draft = draft_of(&template, &[]);
         let length = render(&template, &[], 1).len();
         for position in [1, ceiling, pick % ceiling + 1, (pick % ceiling + 1) % ceiling + 1] {
             let number = std::str::from_utf8(template.render(&mut draft, position, 7)).unwrap();

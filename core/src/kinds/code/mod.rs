@@ -74,13 +74,8 @@ impl Code {
 
     /// The code at `position`, unless it must be skipped: it spells an offensive word, or a
     /// spreadsheet would turn it into a number. Reading ignores both, so older codes stay valid.
-    pub fn code(&self, position: Position) -> Option<Spelling> {
-        self.code_ahead(&mut Lookahead::default(), position)
-    }
-
-    /// The same, but faster for a caller that draws one position after another.
     #[inline]
-    pub fn code_ahead(&self, ahead: &mut Lookahead, position: Position) -> Option<Spelling> {
+    pub fn code(&self, ahead: &mut Lookahead, position: Position) -> Option<Spelling> {
         let characters =
             self.characters(self.digits(self.permutation.scramble_ahead(ahead, [], position.checked_sub(1)?)));
         if self.can_spell_words && offensive::is_in(&characters) {

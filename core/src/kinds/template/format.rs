@@ -142,13 +142,7 @@ impl Template {
         (other.period(position) + 1).min(self.periods) * self.size
     }
 
-    /// Starts a draft. `dc` must have the width of `{dc:N}`.
-    pub fn draft(&self, dc: &str, args: &[impl AsRef<str>]) -> Result<Draft, Invalid> {
-        let mut draft = Draft::default();
-        self.redraft(&mut draft, dc, args).map(|()| draft)
-    }
-
-    /// The same, in the memory of an old draft.
+    /// Checks arguments, and writes them into `draft`. `dc` must have the width of `{dc:N}`.
     pub fn redraft(&self, draft: &mut Draft, dc: &str, args: &[impl AsRef<str>]) -> Result<(), Invalid> {
         self.patterns[0].draft(draft, dc, "", args)
     }
