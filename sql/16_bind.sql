@@ -106,6 +106,8 @@ DECLARE
     names     text[] := ARRAY[column_name];
     obstacle  text;
     arguments text;
+    -- A date or a fraction would be printed as each connection's settings say.
+    printable CONSTANT regtype[] := '{text,varchar,bpchar,bigint,integer,smallint,uuid}';
 BEGIN
     IF num_nulls(table_name, column_name, tag) > 0 OR cardinality(args) > 64 OR array_ndims(args) > 1 OR array_position(args, NULL) > 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'leaf_bind needs a table, a column and a tag, and args must be a list of up to 64 columns';
@@ -115,15 +117,14 @@ BEGIN
     PERFORM leaf_catalog._leaf_require_type(target, 'numbers'::text,
         CASE WHEN is_text THEN '{text,varchar}' ELSE '{bigint,integer,smallint,numeric}' END::regtype[])
     FROM leaf_catalog._leaf_series_shape(tag);
-    PERFORM leaf_catalog._leaf_require_type(leaf_catalog._leaf_column(table_name, key), 'keys'::text, '{text,varchar,bpchar,bigint,integer,smallint,uuid}'::regtype[]),
+    PERFORM leaf_catalog._leaf_require_type(leaf_catalog._leaf_column(table_name, key), 'keys'::text, printable),
             leaf_catalog._leaf_require_type(leaf_catalog._leaf_column(table_name, at), 'times'::text, '{timestamptz,date,timestamp}'::regtype[]);
 
     IF (SELECT shape.arguments <> coalesce(cardinality(args), 0) FROM leaf_catalog._leaf_series_shape(tag) shape) THEN
         RAISE invalid_parameter_value USING MESSAGE = format('args must name one column for each {arg} in the template of tag "%s"', tag);
     END IF;
 
-    -- A date or a fraction would be printed as each connection's settings say.
-    PERFORM leaf_catalog._leaf_require_type(leaf_catalog._leaf_column(table_name, arg), 'arguments'::text, '{text,varchar,bpchar,bigint,integer,smallint,uuid}'::regtype[])
+    PERFORM leaf_catalog._leaf_require_type(leaf_catalog._leaf_column(table_name, arg), 'arguments'::text, printable)
     FROM unnest(args) arg WHERE (SELECT typtype <> 'e' FROM pg_type WHERE oid = (leaf_catalog._leaf_column(table_name, arg)).atttypid);
 
     FOREACH name IN ARRAY array_remove(ARRAY[key, at] || args, NULL) LOOP

@@ -8,7 +8,7 @@ pub mod binding;
 use std::borrow::Cow;
 
 use leaf_core::Invalid;
-use leaf_core::kinds::{Draft, Layout, MAX_KEY_CHARACTERS, Series};
+use leaf_core::kinds::{Draft, Layout, Series};
 use leaf_core::time::LocalTime;
 use once_cell::sync::Lazy;
 
@@ -81,10 +81,7 @@ impl<'t> SeriesTag<'t> {
     where
         't: 'k,
     {
-        if key.len() > MAX_KEY_CHARACTERS {
-            Invalid::unless_within("a key's length", key.chars().count() as i64, 0..=MAX_KEY_CHARACTERS)
-                .of(self.tag.name())?;
-        }
+        Series::check_key(key).of(self.tag.name())?;
         let period = self.series.period_at(self.local(at)?).of(self.tag.name())?;
         Ok(CounterName { tag: self.tag.name(), key, period: Period::of(period) })
     }

@@ -27,7 +27,7 @@ pub use plain::Plain;
 pub use public_id::PublicId;
 pub use snowflake::Snowflake;
 pub use spec::{Spec, Value};
-pub use template::{Draft, MAX_KEY_CHARACTERS, Series, Template};
+pub use template::{Draft, Series, Template};
 
 use crate::Invalid;
 use crate::engine::Position;

@@ -60,8 +60,7 @@ fn a_series_may_be_back_dated_as_far_as_its_year_shows() {
 fn a_series_with_no_template_gives_numbers() {
     let spec = Spec { start: 1001, ..Spec::of(Kind::Series) };
     assert!(!spec.is_text() && layout(&spec).decode_id(1001).is_some() && layout(&spec).decode_id(1000).is_none());
-    let redraft = |key: &str| series(&spec).unwrap().redraft(&mut Draft::default(), key, &[""; 0]);
-    assert!(redraft(&"é".repeat(256)).is_ok() && redraft(&"k".repeat(257)).is_err());
+    assert!(Series::check_key(&"é".repeat(256)).is_ok() && Series::check_key(&"k".repeat(257)).is_err());
     assert!(refusal(&Spec { restart: Some("day".into()), ..spec }).contains("would repeat"));
 }
 

@@ -18,7 +18,6 @@ mod split;
 
 pub use draft::Draft;
 pub use format::Template;
-pub use pattern::MAX_KEY_CHARACTERS;
 pub use series::Series;
 
 use self::pattern::Pattern;

@@ -13,7 +13,7 @@ use crate::kinds::typed::{is_invisible, is_spacing};
 
 pub(super) const MAX_SERIAL_DIGITS: usize = 18;
 pub(super) const MAX_ARG_CHARACTERS: usize = 64;
-pub const MAX_KEY_CHARACTERS: usize = 256;
+pub(super) const MAX_KEY_CHARACTERS: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Part {

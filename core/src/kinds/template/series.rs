@@ -89,12 +89,16 @@ impl Series {
         self.restart.map(|calendar| Day::of(calendar.start_of(calendar.period_at(at))))
     }
 
-    /// Checks a key and arguments, and writes them into `draft`. Call it before a counter moves,
-    /// also if there is no template.
+    /// Refuses a key that no series takes.
+    #[inline]
+    pub fn check_key(key: &str) -> Result<(), Invalid> {
+        let is_long = key.len() > MAX_KEY_CHARACTERS && key.chars().nth(MAX_KEY_CHARACTERS).is_some();
+        if is_long { Err(Fault::Width(0..=MAX_KEY_CHARACTERS).of("the key")) } else { Ok(()) }
+    }
+
+    /// Writes a key and arguments into `draft`, unless the template cannot show them. Call it before a
+    /// counter moves, also if there is no template.
     pub fn redraft(&self, draft: &mut Draft, key: &str, args: &[impl AsRef<str>]) -> Result<(), Invalid> {
-        if key.len() > MAX_KEY_CHARACTERS && key.chars().nth(MAX_KEY_CHARACTERS).is_some() {
-            return Err(Fault::Width(0..=MAX_KEY_CHARACTERS).of("the key"));
-        }
         match self.patterns.first() {
             Some(pattern) => pattern.draft(draft, "", key, args),
             None if args.is_empty() => Ok(()),
