@@ -148,7 +148,7 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     FROM tags WHERE is_failing
 
     UNION ALL
-    SELECT false, 'refill_slow', biz_tag, format('the 99th percentile of its refills takes %s ms', refill_p99_ms),
+    SELECT false, 'refill_slow', biz_tag, format('the slowest of its recent refills took %s ms', refill_p99_ms),
            'Check the latency of commits, synchronous standbys, and locks on id_segment.'
     FROM tags WHERE refill_p99_ms > 50
 

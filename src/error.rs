@@ -240,7 +240,7 @@ impl Problem {
         match self {
             Self::Unknown { near } => error(Code::ERRCODE_UNDEFINED_OBJECT, "does not exist").hint(match near {
                 Some(near) => format!("Perhaps you meant the tag \"{near}\"."),
-                None => format!("To make it, run {}", run("leaf_create_tag", &quoted)),
+                None => format!("To make it a plain tag, run {}", run("leaf_create_tag", &quoted)),
             }),
             Self::Exists { conflict: None } => error(Code::ERRCODE_DUPLICATE_OBJECT, "already exists")
                 .hint("Pass if_not_exists => true to keep the existing tag.".to_owned()),

@@ -45,6 +45,6 @@ impl From<OffClock> for Invalid {
     fn from(off: OffClock) -> Self {
         let side = if off == OffClock::Early { "early" } else { "late" };
         Self::new(format!("the time is too {side} for the template's date"))
-            .hint("A year of two digits lasts from 2000 to 2099. Write yyyy for others.")
+            .hint("The field yy shows the years 2000 to 2099, and yyyy those up to 9999.")
     }
 }
