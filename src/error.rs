@@ -155,6 +155,12 @@ impl Error {
             .detail("This transaction holds too many counters of series.")
     }
 
+    pub fn unbound_before_commit() -> Self {
+        Self::new(Code::ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION, "could not number rows at commit")
+            .detail("This transaction has detached their partition, or dropped the trigger that numbers them.")
+            .hint("Before that, run SET CONSTRAINTS ALL IMMEDIATE;".to_owned())
+    }
+
     pub fn file(name: &str, error: &std::io::Error) -> Self {
         Self::new(Code::ERRCODE_IO_ERROR, format!("could not update file \"{name}\": {error}"))
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use leaf_core::tally::Level;
 use leaf_core::time::Timestamp;
 use once_cell::sync::Lazy;
 
@@ -16,13 +17,13 @@ use super::{SeriesTag, Subject};
 use crate::allocator::NamedHandle;
 use crate::catalog::Tag;
 use crate::counters::{self, CounterName};
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::pg::cell::When;
 use crate::pg::hooks::{self, End};
 use crate::pg::row_update::RowUpdate;
 use crate::pg::trigger::Fired;
 use crate::pg::tuple::Tuple;
-use crate::pg::{Local, zone};
+use crate::pg::{Local, xact, zone};
 
 #[derive(Default)]
 struct Expected {
@@ -34,13 +35,24 @@ struct Expected {
     now: Option<Timestamp>,
     /// The series whose number we are writing into a row.
     updating: Option<Box<str>>,
+    /// How many triggers each subtransaction has queued, less those that it has fired.
+    unfired: Vec<(Level, i64)>,
 }
 
 static EXPECTED: Lazy<Local<Expected>> = Lazy::new(|| {
     hooks::at_transaction_end(|end| match end {
         End::Commit | End::NoCommit => drop(EXPECTED.take()),
-        End::Rollback(_) => EXPECTED.borrow_mut().updating = None,
-        End::Imminent => {}
+        End::Rollback(first) => {
+            let Expected { updating, unfired, .. } = &mut *EXPECTED.borrow_mut();
+            *updating = None;
+            while unfired.pop_if(|(level, _)| *level >= first).is_some() {}
+        }
+        // PostgreSQL forgets the events of a trigger that is dropped, as by detaching its partition.
+        End::Imminent => {
+            if EXPECTED.borrow().unfired.iter().map(|(_, count)| count).sum::<i64>() > 0 {
+                Error::unbound_before_commit().raise();
+            }
+        }
     });
     Local::new(Expected::default())
 });
@@ -60,6 +72,13 @@ pub(super) fn expect(binding: &Binding, named: &NamedHandle, row: &Tuple) -> Res
     }
     EXPECTED.borrow_mut().counters.insert((counter, binding.at.is_none()));
     Ok(())
+}
+
+/// Counts a trigger that is queued, or with -1 one that fires.
+pub(super) fn count_trigger(change: i64) {
+    let (unfired, level) = (&mut EXPECTED.borrow_mut().unfired, xact::current_subtransaction());
+    let before = unfired.pop_if(|(latest, _)| *latest >= level).map_or(0, |(_, count)| count);
+    unfired.push((level, before + change));
 }
 
 /// Whether this transaction has written rows that await a number of this series.
@@ -97,6 +116,7 @@ fn take_counters() -> Result<When> {
 
 /// Numbers the row that a deferred trigger was fired for, as the transaction has left it.
 pub fn number(binding: &Binding, update: &RowUpdate, fired: &Fired) -> Result<()> {
+    count_trigger(-1);
     let Some(row) = fired.latest().filter(|row| row.cell(binding.number).is_none() && !binding.is_draft(row)) else {
         return Ok(());
     };

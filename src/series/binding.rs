@@ -71,7 +71,11 @@ pub fn confirm(tag: &[u8], number: Option<Cell>, key: Option<Cell>) -> Result<bo
         Some((table, Offer::Move(offered, seen))) if seen != fingerprint(number, key) || !offered.make()? => {
             Err(unnumbered(&value::decode(tag), table))
         }
-        offer => Ok(matches!(offer, Some((_, Offer::NumberAtCommit)))),
+        Some((_, Offer::NumberAtCommit)) => {
+            at_commit::count_trigger(1);
+            Ok(true)
+        }
+        Some((_, Offer::Move(..))) | None => Ok(false),
     }
 }
 

@@ -91,3 +91,19 @@ fn unbinding_first_numbers_the_rows_that_await_it() {
     db.run("BEGIN; INSERT INTO o VALUES (1, 'a'); SELECT leaf_unbind('o', 'n'); INSERT INTO o VALUES (2, 'a'); COMMIT");
     assert_eq!(numbers(&mut db), "a1 a?");
 }
+
+#[test]
+fn detaching_a_partition_leaves_no_row_without_its_number() {
+    const INSERT: &str = "BEGIN; INSERT INTO o VALUES (1, 'a'); SAVEPOINT p; INSERT INTO o VALUES (2, 'a')";
+    const DETACH: &str = "ALTER TABLE o DETACH PARTITION part";
+    let (_server, mut db) = Server::with(&format!(
+        "SELECT leaf_create_series('s'); CREATE TABLE o (id int, shop text, n bigint) PARTITION BY RANGE (id);
+         CREATE TABLE part PARTITION OF o DEFAULT; {}",
+        bind(true)
+    ));
+    for between in ["RELEASE p", "ROLLBACK TO p", "SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO p"] {
+        db.fails("27000", &format!("{INSERT}; {between}; {DETACH}; COMMIT"));
+    }
+    db.run(&format!("{INSERT}; ROLLBACK TO p; SET CONSTRAINTS ALL IMMEDIATE; {DETACH}; COMMIT"));
+    assert_eq!(db.rows("SELECT id, n FROM part"), ["1|1"]);
+}
