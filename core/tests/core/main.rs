@@ -10,6 +10,7 @@ mod permutation;
 mod public_ids;
 mod series;
 mod specs;
+mod tally;
 mod templates;
 
 use leaf_core::kinds::{Kind, Layout, Spec};
