@@ -9,7 +9,6 @@ use crate::{KEY, seeded};
 
 /// 2027-01-01 09:30:00.
 const NOW: LocalTime = LocalTime(9862 * 86_400 + 9 * 3600 + 30 * 60);
-const NO_ARGS: [&str; 0] = [];
 
 fn parse(text: &str, scramble: bool) -> Result<Template, Invalid> {
     let (template, time_zone, key) = (Some(text.to_owned()), Some("UTC".to_owned()), scramble.then(|| KEY.to_vec()));

@@ -2,7 +2,7 @@
 
 use leaf_id_tests::*;
 
-use super::{assert_gapless, numbers, shops};
+use super::{assert_gapless, bind, numbers, shops};
 
 #[test]
 fn no_one_waits_before_the_commit_and_numbers_follow_the_commits() {
