@@ -99,11 +99,11 @@ impl Handle {
         // Only a member may have a slot, since the last member to leave hands them all back.
         Database::current();
         let mut wait = Wait::new();
-        // The call's one reading of the clock. Were the floor to move on while we wait, a slow
-        // refill would always come too late.
-        let at = zone::now();
-        let mut stage = Stage::FirstTry(miss);
+        let (mut stage, mut at) = (Stage::FirstTry(miss), Timestamp(i64::MAX));
         loop {
+            // The call's time never moves on, or a slow refill would always come too late. It does follow a
+            // clock that is set back.
+            at = at.min(zone::now());
             stage = match stage {
                 Stage::FirstTry(miss) => {
                     admit(self)?;
@@ -149,13 +149,9 @@ impl Handle {
             self.slot = None;
             return Ok(Stage::ReadingRow);
         };
-        if self.tag.layout.follows_clock() && self.tag.is_far_ahead(state.slot.frontier(), at) {
-            match holder {
-                None => return Ok(Stage::ReadingRow),
-                // With no segment, the draw goes to the worker, which takes the tag back.
-                Some(_) if self.tag.way_back(at).is_some() => state.slot.close(slot.cursor()),
-                Some(_) => {}
-            }
+        let is_far_ahead = self.tag.layout.follows_clock() && self.tag.is_far_ahead(state.slot.frontier(), at);
+        if is_far_ahead && holder.is_none() {
+            return Ok(Stage::ReadingRow);
         }
         if matches!(self.source, Source::Following(..)) && state.following.get().left.map(|(_, start)| start) != start {
             return Ok(Stage::FirstTry(miss));
@@ -170,7 +166,16 @@ impl Handle {
         let informed = informed
             .map(|(holder, listener)| (if is_ahead_of_worker { RowLockHolder::Mine } else { holder }, listener));
 
-        Ok(match (take(&mut state, slot, miss, terms), informed) {
+        let taken = if !is_far_ahead || self.tag.way_back(zone::now()).is_none() {
+            take(&mut state, slot, miss, terms)
+        } else if holder.is_some_and(RowLockHolder::is_me) {
+            // Only the worker can take the tag back. With no window, our first draw after this transaction asks it to.
+            take(&mut state, slot, miss, terms).map(|drawn| Drawn { window: Window::default(), ..drawn })
+        } else {
+            state.slot.close(slot.cursor());
+            Err(TakeError::Dry)
+        };
+        Ok(match (taken, informed) {
             (Ok(drawn), informed) => {
                 wait.end(&mut state);
                 if drawn.prefetch {
@@ -182,7 +187,7 @@ impl Handle {
             }
             (Err(_), None) => Stage::ReadingRow,
             (Err(error), Some((holder, listener))) => {
-                if error == TakeError::Dry && !matches!(holder, RowLockHolder::Mine | RowLockHolder::MyShare) {
+                if error == TakeError::Dry && !holder.is_me() {
                     wait.ask(&mut state, terms.refill);
                 }
                 drop(state);

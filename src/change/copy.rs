@@ -1,10 +1,10 @@
 //! Copies, which skip ahead.
 
-use leaf_core::engine::{Bounds, Detours, Node, Position, Segment};
-use leaf_core::time::Timestamp;
+use leaf_core::engine::{Bounds, Node, Position};
+use leaf_core::time::{Moment, Timestamp};
 
 use super::follow::{Followed, raise_counter};
-use super::{Author, Locked};
+use super::{Author, Locked, leap};
 use crate::catalog::{Leases, Provenance, Row, Stamp, Tag};
 use crate::error::Result;
 use crate::pg::value::{self, Text};
@@ -47,15 +47,18 @@ pub(super) fn skip_if_copy(
     raise_counter(followed, tag, slot, tag.row.max_id)?;
     let last = tag.reserved().max(slot.map_or(0, |slot| slot.last()));
     // Where the clock is outside the tag's span, the source can have issued nothing of late either.
-    let bounds = tag.layout.bounds(tag.moment(now)).unwrap_or(Bounds::up_to(last));
+    let latest = tag.zone.map_or(tag.moment(now), |zone| Moment { utc: now, local: zone.latest_local(now) });
+    let bounds = tag.layout.bounds(latest).unwrap_or(Bounds::up_to(last));
     let skip = tag.skip_at(now);
     let landing = match tag.stock() {
         Some(stock) if provenance == Provenance::Rebooted => stock.ahead_of(last, skip.size(stock.remaining(last))),
         Some(_) => last,
-        None => skip.landing(last, &Bounds { ceiling: bounds.ceiling.min(column_ceiling(tag, last)), ..bounds }),
+        None => {
+            let ceiling = bounds.ceiling.min(column_ceiling(tag, last));
+            skip.landing(last, &Bounds { ceiling, ..bounds }, &tag.row.detours)
+        }
     };
-    let leap = Segment { after: last, through: bounds.lift(last) };
-    note_leap(tag, leap, Some(leap), skip.missed);
+    leap::note(tag, last, now);
     raise_counter(followed, tag, slot, tag.max_id_covering(landing))?;
     let mut deed = format!("skipped {} values ahead", landing.saturating_sub(bounds.lift(last)));
 
@@ -79,17 +82,6 @@ pub(super) fn skip_if_copy(
     row.recent_skips = if is_recent { row.recent_skips.saturating_add(1) } else { 1 };
     (row.stamp, row.last_skip) = (Some(stamp.text()), Some(now));
     Ok(Some(Skipped(value::printable(format!("tag \"{}\" is a copy, so it {deed}", tag.shown_name())))))
-}
-
-/// Notes that the counter goes on to `reached`, by a `leap` of the clock `age` seconds after the row was written.
-pub(super) fn note_leap(tag: &mut Tag, reached: Segment, leap: Option<Segment>, age: f64) {
-    // When the row was written the clock was right, so one that shows an earlier time is no reason to go back.
-    let since_then = |leap: Segment| {
-        let then = tag.layout.bounds(tag.moment(tag.row.update_time?)).ok()?;
-        Some(Segment { after: then.lift(leap.after), ..leap }).filter(|leap| leap.after < leap.through)
-    };
-    let leap = leap.filter(|_| age > Detours::FAR_SECONDS as f64).and_then(since_then);
-    tag.row.detours.note(reached, leap);
 }
 
 /// The last position that the narrowest column can hold, of those that draw from a plain tag and that

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use leaf_core::engine::Generation;
 
 use super::follow::move_counter;
-use super::{Author, Locked};
+use super::{Author, Locked, leap};
 use crate::catalog::{Provenance, Stamp, Tags};
 use crate::error::Result;
 use crate::pg::table::{Busy, Patience};
@@ -25,6 +25,7 @@ impl Locked<'_> {
             let drawn = state.slot.drawn_since_refill(slot.cursor());
             let position = state.slot.hand_back(slot.cursor(), &tag.snapshot(), shared::uptime());
             if position != tag.reserved() {
+                leap::note(tag, position, zone::now());
                 tag.row.rate = tag.row.rate.after(drawn, tag.row.age_at(zone::now()));
                 tag.row.max_id = tag.layout.max_id_short_of_next(position);
             }

@@ -45,7 +45,7 @@ impl Locked<'_> {
             );
             return Err(tag.error(Invalid::new("it is attached, and cannot advance beyond its stock").hint(hint)));
         }
-        tag.row.detours.unused.retain(|unused| unused.after >= position);
+        tag.row.detours.leave_behind(position);
         if max_id > tag.row.max_id {
             raise_counter(followed, tag, slot, max_id)?;
         } else if let Some(slot) = slot {
@@ -97,7 +97,8 @@ impl Locked<'_> {
                 "Make a tag whose numbers begin with other text.",
             );
         }
-        if self.tag.row.detours.used_ahead.iter().any(|used| used.through > self.tag.reserved()) {
+        let has_used_ahead = self.tag.row.detours.used_ahead.iter().any(|used| used.through > self.tag.reserved());
+        if has_used_ahead || self.tag.way_back(zone::now()).is_some() {
             return unsuited(
                 "has issued numbers under a clock that was ahead",
                 "Change its template once that time has passed.",

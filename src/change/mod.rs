@@ -12,6 +12,7 @@ pub mod edit;
 mod copy;
 mod follow;
 mod hand_back;
+mod leap;
 mod lease;
 mod manage;
 mod reserve;

@@ -1,16 +1,13 @@
 //! Reserving a segment. The worker and a caller that reserves for itself share this code.
 
-use leaf_core::engine::{
-    self, Generation, Node, Plan, PlanError, Process, RefillRequest, RowSnapshot, RowVersion, Segment,
-};
-use leaf_core::time::Timestamp;
+use leaf_core::engine::{self, Generation, Node, Plan, PlanError, Process, RefillRequest, RowSnapshot, RowVersion};
 
-use super::copy::{self, Skipped, note_leap};
+use super::copy::{self, Skipped};
 use super::follow::move_counter;
-use super::{Author, Locked};
-use crate::catalog::{self, Provenance, Stamp, Tag};
+use super::{Author, Locked, leap};
+use crate::catalog::{Provenance, Stamp, Tag};
 use crate::error::Result;
-use crate::pg::value;
+use crate::pg::{value, zone};
 use crate::shared::{self, SlotRef, SlotState};
 
 #[derive(Clone, Copy)]
@@ -87,9 +84,12 @@ impl Locked<'_> {
         if stamp.judge(self.tag.row.stamp.as_deref()) == Provenance::Sealed {
             return Ok(Reserved { tag: self.tag, outcome: Outcome::Sealed, skipped: None, has_come_back: false });
         }
-        let skipped = copy::skip_if_copy(&mut self.tag, self.followed.as_ref(), &stamp, Some(slot), request.at)?;
-        if let Some(leap) = self.tag.way_back(request.at) {
-            let tag = self.come_back(leap, slot, request.at);
+        // The request may have waited for days under a seal, or have been made before the clock stepped back.
+        let now = zone::now();
+        let request = RefillRequest { at: request.at.min(now), ..request };
+        let skipped = copy::skip_if_copy(&mut self.tag, self.followed.as_ref(), &stamp, Some(slot), now)?;
+        if let (Reserver::Worker, Some(leap)) = (reserver, self.tag.way_back(now)) {
+            let tag = self.come_back(leap, slot, now);
             return Ok(Reserved { tag, outcome: Outcome::Moved, skipped, has_come_back: true });
         }
         let ended = |tag, outcome| Ok(Reserved { tag, outcome, skipped, has_come_back: false });
@@ -109,20 +109,6 @@ impl Locked<'_> {
         let tag = self.save(Author::Slot);
         let (version, node) = (tag.version(), tag.row.leases.node);
         ended(tag, Outcome::Reserved(Reservation { generation, plan, version, node }))
-    }
-
-    /// Returns to where the counter stood before `leap`. A slot never goes back, so the tag gets a new one.
-    fn come_back(mut self, leap: Segment, slot: SlotRef, now: Timestamp) -> Tag {
-        slot.close();
-        let reserved = self.tag.reserved().max(slot.last());
-        let row = &mut self.tag.row;
-        row.detours.go_back(leap, reserved);
-        (row.max_id, row.lifetime) = (self.tag.layout.max_id_through(leap.after), catalog::new_lifetime());
-        // A copy that made its skip in the future has yet to clear what its source issued in the present.
-        if row.last_skip.is_some_and(|skipped_at| skipped_at >= now) {
-            (row.stamp, row.last_skip) = (Some(Stamp::COPY.to_owned()), Some(now));
-        }
-        self.save(Author::Other)
     }
 }
 
@@ -152,7 +138,7 @@ fn extend(
         Err(error) => return Ok(Err(Outcome::Short(error))),
         Ok(plan) => plan,
     };
-    note_leap(tag, plan.segment, plan.leap, age);
+    leap::note(tag, plan.reached, request.at);
     tag.row.rate = tag.row.rate.after(snapshot.drawn, age);
     tag.row.max_id = tag.max_id_covering(plan.segment.through);
     let leases = &mut tag.row.leases;

@@ -1,7 +1,7 @@
 //! The seal, which spares a planned move the skip that a copy makes.
 
-use super::Locked;
 use super::follow::raise_counter;
+use super::{Locked, leap};
 use crate::catalog::{Provenance, Stamp};
 use crate::error::Result;
 use crate::pg::zone;
@@ -17,7 +17,9 @@ impl Locked<'_> {
             self.skip_if_copy(stamp)?;
             self.slot().map(|slot| self.lower_to_drawn(slot)).transpose()?;
             raise_counter(self.followed.as_ref(), &mut self.tag, None, i64::MIN)?;
-            self.tag.row.update_time = Some(zone::now());
+            let (reserved, now) = (self.tag.reserved(), zone::now());
+            leap::note(&mut self.tag, reserved, now);
+            self.tag.row.update_time = Some(now);
             self.restamp(Stamp::SEALED.to_owned());
         }
         Ok(())

@@ -26,6 +26,12 @@ pub enum RowLockHolder {
     Other(TransactionId),
 }
 
+impl RowLockHolder {
+    pub const fn is_me(self) -> bool {
+        matches!(self, Self::Mine | Self::MyShare)
+    }
+}
+
 /// A column of a user's table.
 #[derive(Clone, Copy)]
 pub struct Column {

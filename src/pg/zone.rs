@@ -59,6 +59,14 @@ impl Zone {
         at.local(fields.map_or(0, |fields| fields.tm_gmtoff))
     }
 
+    /// The latest time that a clock here has shown by `at`. In the hour that comes twice, that is the first one's end.
+    pub fn latest_local(self, at: Timestamp) -> LocalTime {
+        const MINUTE: i64 = 60_000_000;
+        // Offsets change only on the minute, and by two hours at most.
+        let ends_of_minutes = (0..120).map(|back| Timestamp((at.0.div_euclid(MINUTE) - back) * MINUTE - 1));
+        ends_of_minutes.map(|end| self.local(end)).fold(self.local(at), LocalTime::max)
+    }
+
     /// When a clock here shows `time`. Of two such instants it is the later, as in SQL.
     pub fn instant(self, time: LocalTime) -> Timestamp {
         // Offsets change only on the minute, and neighbouring rows often share one.

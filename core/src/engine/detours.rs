@@ -21,12 +21,22 @@ impl Detours {
     /// A shorter leap is not worth the return's break in order. It is longer than any mix-up of zones.
     pub const FAR_SECONDS: i64 = 36 * 3600;
 
-    /// Notes that `segment` is reserved, and that the counter made a far `leap` to get there.
-    pub fn note(&mut self, segment: Segment, leap: Option<Segment>) {
-        let reached = leap.unwrap_or(segment).after;
+    /// Notes that the clock has lifted the counter over `lift`, of which the part `leap` is a far one.
+    pub fn note(&mut self, lift: Segment, leap: Option<Segment>) {
+        let reached = leap.map_or(lift.through, |leap| leap.after);
         self.unused.retain(|unused| unused.through <= reached);
+        // A leap that was noted with nothing reserved beyond it may have been drawn into since.
+        for unused in self.unused.iter_mut().filter(|unused| unused.through > lift.after) {
+            unused.after = unused.after.max(lift.after);
+        }
         self.unused.extend(leap);
         self.unused.drain(..self.unused.len().saturating_sub(LEAPS));
+    }
+
+    /// Gives up the way back to `position` or below.
+    pub fn leave_behind(&mut self, position: Position) {
+        self.unused.retain(|unused| unused.through > position);
+        self.unused.iter_mut().for_each(|unused| unused.after = unused.after.max(position));
     }
 
     /// The leap that a clock whose floor is `floor` has not yet left behind.
@@ -53,6 +63,12 @@ impl Detours {
 
     pub fn is_used_ahead(&self, position: Position) -> bool {
         self.used_ahead.iter().any(|used| (used.after + 1..=used.through).contains(&position))
+    }
+
+    /// Where a way from `from` to `to` ends, if what was used ahead does not count towards it.
+    pub(super) fn lengthen(&self, from: Position, to: Position) -> Position {
+        let on_the_way = self.used_ahead.iter().filter(|used| used.through > from);
+        on_the_way.fold(to, |to, used| if used.after < to { to.saturating_add(used.size()) } else { to })
     }
 
     /// The first stretch above `position` that is clear of all that was used ahead.

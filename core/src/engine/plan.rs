@@ -53,8 +53,8 @@ pub struct SlotSnapshot {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Plan {
     pub segment: Segment,
-    /// What the counter leaves unused, to catch up with the clock.
-    pub leap: Option<Segment>,
+    /// Where the counter stands, before the clock lifts it.
+    pub reached: Position,
     pub(super) owned_after: Position,
     pub(super) step: u64,
 }
@@ -72,7 +72,6 @@ pub enum PlanError {
 pub fn plan(slot: &SlotSnapshot, row: &RowSnapshot, bounds: &Bounds, needed: u64) -> Result<Plan, PlanError> {
     let owned = slot.owned.filter(|owned| owned.version == row.version);
     let reached = owned.map_or(row.reserved, |owned| owned.after).max(slot.frontier);
-    let leap = Some(Segment { after: reached, through: bounds.lift(reached) }).filter(|leap| leap.size() > 0);
     let mut free = row.detours.clear_after(bounds.lift(reached));
 
     let mut cap = bounds.room(free.after) / 100;
@@ -98,5 +97,5 @@ pub fn plan(slot: &SlotSnapshot, row: &RowSnapshot, bounds: &Bounds, needed: u64
         _ => after + step.max(needed).min(bounds.room(after)),
     };
     let owned_after = owned.map_or(reached, |owned| owned.after);
-    Ok(Plan { segment: Segment { after, through: through.min(free.through) }, leap, owned_after, step })
+    Ok(Plan { segment: Segment { after, through: through.min(free.through) }, reached, owned_after, step })
 }

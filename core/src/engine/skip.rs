@@ -52,18 +52,21 @@ pub struct Skip {
 
 impl Skip {
     /// Where a counter at `last` goes on from. The skip starts from the floor, or today's floor would
-    /// swallow a gap that was added to yesterday's position.
-    pub fn landing(&self, last: Position, bounds: &Bounds) -> Position {
-        match bounds.rhythm {
-            Rhythm::Paced { per_second } => {
-                // A counter that was ahead of the clock may have stayed as far ahead.
-                let kept_lead =
-                    last.saturating_add((self.missed.max(0.0) * per_second as f64) as u64).min(bounds.ceiling);
-                let reach = kept_lead.max(bounds.floor + PACED_REACH_SECONDS * per_second);
-                (reach + PACED_SECONDS * per_second).min(bounds.ceiling).max(last)
-            }
-            Rhythm::Free | Rhythm::Periodic { .. } => bounds.lift(last) + self.size(bounds.room(last)),
-        }
+    /// swallow a gap that was added to yesterday's position. Nor may it be spent on what was used ahead,
+    /// which the source steps over too.
+    pub fn landing(&self, last: Position, bounds: &Bounds, detours: &Detours) -> Position {
+        let Rhythm::Paced { per_second } = bounds.rhythm else {
+            let from = detours.clear_after(bounds.lift(last)).after;
+            return from + self.size(bounds.room(from));
+        };
+        let ahead = |seconds: u64| bounds.floor.saturating_add(seconds * per_second);
+        let reach = ahead(PACED_REACH_SECONDS);
+        // A counter that was ahead of the clock may have stayed as far ahead. But a far lead that the clock
+        // has since made up came from a clock that was behind when the row was written.
+        let kept_lead = last.saturating_add((self.missed.max(0.0) * per_second as f64) as u64);
+        let is_false = last <= reach && kept_lead > ahead(Detours::FAR_SECONDS.unsigned_abs());
+        let landing = if is_false { reach } else { kept_lead.max(reach) }.saturating_add(PACED_SECONDS * per_second);
+        detours.lengthen(bounds.lift(last), landing).min(bounds.ceiling).max(last)
     }
 
     /// How many of `room` positions to pass over. It is never more than half of them.

@@ -70,7 +70,8 @@ impl World {
         let snapshot = self.slot.snapshot(&self.cursor, self.now);
         let plan = plan(&snapshot, &self.record(), &self.bounds, needed)?;
         self.write(self.reserved.max(plan.segment.through));
-        self.detours.note(plan.segment, plan.leap);
+        let leap = Segment { after: plan.reached, through: self.bounds.lift(plan.reached) };
+        self.detours.note(leap, (leap.size() > 0).then_some(leap));
         self.slot.record(snapshot.generation, &plan, self.version());
         assert!(self.slot.serve(&self.cursor, snapshot.generation, &plan, None, self.now));
         Ok(plan)
@@ -112,7 +113,7 @@ impl World {
 
     fn become_copy(&mut self, skip: Skip) {
         self.crash();
-        self.write(skip.landing(self.reserved, &self.bounds));
+        self.write(skip.landing(self.reserved, &self.bounds, &self.detours));
     }
 
     fn stop_cleanly(&mut self) {

@@ -1,5 +1,7 @@
 //! Tags that follow the clock, on servers whose clock misbehaves.
 
+mod copies;
+mod run;
 mod way_back;
 
 use leaf_id_tests::*;

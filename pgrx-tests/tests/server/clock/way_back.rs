@@ -2,50 +2,7 @@
 
 use leaf_id_tests::*;
 
-const TAGS: &str = "SELECT leaf_create_snowflake('s'), leaf_create_format('day', '{yyyyMMdd}-{seq:4}'),
-    leaf_create_format('second', '{yyMMddHHmmss}-{seq:4}')";
-const TODAY: &str = "2040-05-05 12:00:00";
-const LATER_TODAY: &str = "2040-05-05 12:05:00";
-const NEXT_YEAR: &str = "2041-05-05 12:00:00";
-
-/// A server whose clock moves only when told to, and all that has been drawn from it.
-struct Run {
-    server: Server,
-    db: Db,
-    drawn: Vec<String>,
-}
-
-impl Run {
-    fn start() -> Self {
-        let server = Config::test().fake_clock().start();
-        server.stop_clock(TODAY);
-        let (server, db) = server.and(TAGS);
-        Self { server, db, drawn: Vec::new() }
-    }
-
-    /// Draws 100 of each at `time`, which must show that day. Returns the first daily number.
-    #[track_caller]
-    fn draw_at(&mut self, time: &str) -> String {
-        self.server.stop_clock(time);
-        let first = self.drawn.len();
-        for (tag, kind) in [("day", "no"), ("second", "no"), ("s", "id")] {
-            let values = self.db.rows(&format!("SELECT leaf_next_{kind}('{tag}') FROM generate_series(1, 100)"));
-            for value in [&values[0], &values[99]] {
-                let day =
-                    format!("SELECT (issued_at AT TIME ZONE 'UTC')::date FROM leaf_decode_{kind}('{tag}', '{value}')");
-                assert_eq!(self.db.text(&day), time[..10], "{value} of {tag}");
-            }
-            self.drawn.extend(values);
-        }
-        assert_distinct(self.drawn.clone());
-        self.drawn[first].clone()
-    }
-
-    fn restart(&mut self, how: Stop) {
-        self.server.shift_clock(0.0);
-        self.db = self.server.restart(how);
-    }
-}
+use super::run::*;
 
 #[test]
 fn tags_come_back_with_the_clock_and_step_over_what_they_issued_when_that_day_comes() {
@@ -66,22 +23,11 @@ fn the_way_back_survives_stops_and_crashes_and_can_be_taken_twice() {
     let mut run = Run::start();
     for (how, today) in [(Stop::Immediate, LATER_TODAY), (Stop::Fast, "2040-05-05 12:10:00")] {
         run.draw_at(NEXT_YEAR);
-        run.restart(how);
+        run.restart_at(today, how);
         run.draw_at(today);
-        run.restart(how);
+        run.restart_at(today, how);
     }
     run.draw_at(NEXT_YEAR);
-}
-
-#[test]
-fn a_copy_that_first_drew_under_a_wrong_clock_still_clears_its_source() {
-    let mut run = Run::start();
-    run.draw_at(TODAY);
-    run.db.run("CREATE TABLE saved AS TABLE id_segment");
-    (0..5).for_each(|_| drop(run.draw_at(LATER_TODAY)));
-    run.db.run("DELETE FROM id_segment; INSERT INTO id_segment TABLE saved");
-    run.draw_at(NEXT_YEAR);
-    run.draw_at(LATER_TODAY);
 }
 
 #[test]
@@ -122,4 +68,55 @@ fn a_clock_that_is_far_behind_the_leap_is_no_reason_to_go_back() {
     run.draw_at(NEXT_YEAR);
     run.server.stop_clock("2040-05-01 12:00:00");
     assert_eq!(run.db.next_no("day"), "20410505-0101");
+}
+
+#[test]
+fn a_clean_stop_or_a_seal_under_the_wrong_clock_keeps_the_way_back() {
+    for (stops, seals) in [(true, false), (false, true), (true, true)] {
+        let mut run = Run::start();
+        run.draw_at(TODAY);
+        run.server.stop_clock(NEXT_YEAR);
+        if stops {
+            run.restart_at(NEXT_YEAR, Stop::Fast);
+        }
+        if seals {
+            run.db.run("SELECT leaf_seal(); COMMIT; SELECT leaf_unseal()");
+        }
+        run.draw_at("2041-05-05 12:02:00");
+        run.draw_at(LATER_TODAY);
+    }
+}
+
+#[test]
+fn a_transaction_that_holds_the_row_stays_ahead_so_that_its_rollback_repeats_nothing() {
+    let mut run = Run::start();
+    run.draw_at(TODAY);
+    run.draw_at(NEXT_YEAR);
+    run.server.stop_clock(LATER_TODAY);
+    let mut numbers = run.db.rows(
+        "BEGIN; SELECT max_id FROM id_segment WHERE biz_tag = 'day' FOR UPDATE;
+         SAVEPOINT p; SELECT leaf_next_no('day'); ROLLBACK TO p; SELECT leaf_next_no('day'); ROLLBACK",
+    );
+    numbers.extend([run.draw_at(LATER_TODAY), run.draw_at(NEXT_YEAR)]);
+    assert_distinct(numbers);
+}
+
+#[test]
+fn a_tag_comes_back_from_a_period_that_it_has_filled() {
+    let mut run = Run::start();
+    run.draw_at(TODAY);
+    run.draw_at(NEXT_YEAR);
+    run.db.run("SELECT count(leaf_next_no('day')) FROM generate_series(101, 9999)");
+    run.draw_at(LATER_TODAY);
+}
+
+#[test]
+fn managing_a_tag_before_it_has_come_back_keeps_the_way_open() {
+    let mut run = Run::start();
+    run.draw_at(TODAY);
+    run.draw_at(NEXT_YEAR);
+    run.server.stop_clock(LATER_TODAY);
+    run.db.run("SELECT leaf_advance('day', 5000)");
+    run.db.fails("42809", "SELECT leaf_set_template('day', 'D{yyyyMMdd}-{seq:4}')");
+    assert_eq!(run.draw_at(LATER_TODAY), "20400505-5001");
 }
