@@ -30,20 +30,3 @@ COMMENT ON FUNCTION leaf_catalog._leaf_let_go IS 'hands back to a sequence what 
 CREATE FUNCTION leaf_catalog._leaf_forget(sequence oid) RETURNS void
     VOLATILE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'forget_wrapper';
 COMMENT ON FUNCTION leaf_catalog._leaf_forget IS 'removes the tag that was made for a sequence that is gone';
-
-CREATE FUNCTION leaf_catalog._leaf_sequences_dropped() RETURNS event_trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    -- A statement that drops the extension too takes this schema with it.
-    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'leaf_id') THEN
-        PERFORM leaf_catalog._leaf_forget(objid) FROM pg_event_trigger_dropped_objects()
-        WHERE object_type = 'sequence' AND NOT is_temporary;
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION leaf_catalog._leaf_sequences_dropped IS 'event trigger: a sequence''s tag goes when it does';
-
-CREATE EVENT TRIGGER leaf_sequences_dropped ON sql_drop EXECUTE FUNCTION leaf_catalog._leaf_sequences_dropped();
-ALTER EVENT TRIGGER leaf_sequences_dropped ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER leaf_sequences_dropped IS 'a sequence''s tag goes when it does';

@@ -33,6 +33,11 @@ fn arguments_of(trigger: &pg_sys::Trigger) -> impl Iterator<Item = String> {
 }
 
 impl Fired<'_> {
+    pub fn name(&self) -> String {
+        // SAFETY: a trigger's name is a C string.
+        unsafe { names::owned(self.trigger.tgname) }.unwrap_or_default()
+    }
+
     pub fn arguments(&self) -> Vec<String> {
         arguments_of(self.trigger).collect()
     }

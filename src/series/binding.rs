@@ -11,6 +11,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use leaf_core::Invalid;
+use pgrx::spi::quote_identifier;
 use smallvec::SmallVec;
 
 use super::{Move, Number, SeriesTag, Subject, at_commit};
@@ -99,9 +100,13 @@ impl Binding {
                 args,
             })
         };
-        Ok(read().ok_or_else(|| {
-            Invalid::new("this trigger is not one of a whole binding").hint("Use leaf_unbind and leaf_bind.")
-        })?)
+        let orphaned = || {
+            let (trigger, table) =
+                (quote_identifier(fired.name()), names::of_relation(fired.table).unwrap_or_default());
+            Invalid::new(format!("trigger {trigger} on {table} has lost the rest of its binding"))
+                .hint(format!("Run DROP TRIGGER {trigger} ON {table};"))
+        };
+        Ok(read().ok_or_else(orphaned)?)
     }
 
     pub(super) fn is_draft(&self, row: &Tuple) -> bool {

@@ -299,3 +299,30 @@ fn a_default_from_a_domain_or_on_a_partition_is_refused() {
         assert_says(&db.fails("22023", &format!("CREATE TABLE o {table}; {}", bind(false))), "default");
     }
 }
+
+#[test]
+fn dropping_a_column_with_cascade_takes_the_whole_binding() {
+    for (at_commit, column) in [(false, "shop"), (true, "day"), (true, "n")] {
+        let (_server, mut db) = Server::with(&format!(
+            "SELECT leaf_create_series('s'), leaf_create_series('other');
+             CREATE TABLE o (id int, shop text, day date, n bigint, m bigint) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF o DEFAULT;
+             SELECT leaf_bind('o', 'n', 's', key => 'shop', at => 'day', at_commit => {at_commit}), leaf_bind('o', 'm', 'other')"
+        ));
+        assert_eq!(
+            db.int(&format!("ALTER TABLE o DROP {column} CASCADE; INSERT INTO o (id) VALUES (1) RETURNING m")),
+            1
+        );
+        assert_eq!(db.int("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'o'::regclass"), 3);
+    }
+}
+
+#[test]
+fn a_trigger_that_is_left_of_a_binding_says_how_to_drop_it() {
+    let (_server, mut db) = Server::with(&shops(false));
+    let list = db.text("SELECT tgname FROM pg_trigger WHERE tgname ~ '^leaf_columns'");
+    db.run(&format!("DROP TRIGGER {list} ON o"));
+    let error = db.fails("22023", "INSERT INTO o VALUES (1, 'a')");
+    db.run(error.hint().unwrap().strip_prefix("Run ").unwrap());
+    db.run("INSERT INTO o VALUES (1, 'a')");
+    assert_eq!(numbers(&mut db), "a?");
+}
