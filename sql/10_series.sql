@@ -37,7 +37,7 @@ CREATE TRIGGER repack_trigger AFTER TRUNCATE ON leaf_catalog.leaf_series_counter
     WHEN (false) EXECUTE FUNCTION leaf_catalog._leaf_guard();
 COMMENT ON TRIGGER repack_trigger ON leaf_catalog.leaf_series_counter IS 'keeps pg_repack away; use VACUUM FULL';
 
--- Each function takes a key and a time of three types each, with no cast. A cast from date would go by the
+-- Each function takes keys and times of several types, with no cast. A cast from date or timestamp would go by the
 -- connection's zone. So would a bare '2027-01-01', which PostgreSQL takes for a timestamptz unless text is on offer.
 DO $do$
 DECLARE
@@ -51,7 +51,7 @@ BEGIN
                      ('leaf_advance', 'tag text, past bigint', NULL, 'void', 'advance_counter', 'moves one counter of a series forward')
              ) functions (name, head, tail, result, symbol, comment),
              (VALUES ('text'), ('bigint'), ('uuid')) keys (key_type),
-             (VALUES ('at text DEFAULT NULL', false), ('at timestamptz', true), ('at date', true)) times (parameter, is_typed),
+             (VALUES ('at text DEFAULT NULL', false), ('at timestamptz', true), ('at timestamp', true), ('at date', true)) times (parameter, is_typed),
              LATERAL (SELECT CASE WHEN name <> 'leaf_series_id' THEN parameter END,
                              pg_catalog.concat('key ', key_type, CASE WHEN key_type = 'text' AND NOT is_typed AND name <> 'leaf_advance'
                                                                       THEN ' DEFAULT ' || pg_catalog.quote_literal('') END)) chosen (at, key)
@@ -64,27 +64,27 @@ BEGIN
 END
 $do$;
 
--- These are for a time and no key. Their bodies are bound now, so they name no schema.
-CREATE FUNCTION leaf_series_no(tag text, at date, args text[] DEFAULT NULL) RETURNS text
-    VOLATILE PARALLEL UNSAFE LANGUAGE sql RETURN leaf_series_no(tag, ''::text, at, args);
-COMMENT ON FUNCTION leaf_series_no(text, date, text[]) IS 'the next number of a series';
-
-CREATE FUNCTION leaf_series_no(tag text, at timestamptz, args text[] DEFAULT NULL) RETURNS text
-    VOLATILE PARALLEL UNSAFE LANGUAGE sql RETURN leaf_series_no(tag, ''::text, at, args);
-COMMENT ON FUNCTION leaf_series_no(text, timestamptz, text[]) IS 'the next number of a series';
-
--- This one takes a bare literal. With text it could not be told from the one that takes a key.
-CREATE FUNCTION leaf_advance(tag text, past bigint, at name) RETURNS void
-    VOLATILE PARALLEL UNSAFE LANGUAGE sql BEGIN ATOMIC SELECT leaf_advance(tag, past, ''::text, at::text); END;
-COMMENT ON FUNCTION leaf_advance(text, bigint, name) IS 'moves one counter of a series forward';
-
-CREATE FUNCTION leaf_advance(tag text, past bigint, at date) RETURNS void
-    VOLATILE PARALLEL UNSAFE LANGUAGE sql BEGIN ATOMIC SELECT leaf_advance(tag, past, ''::text, at); END;
-COMMENT ON FUNCTION leaf_advance(text, bigint, date) IS 'moves one counter of a series forward';
-
-CREATE FUNCTION leaf_advance(tag text, past bigint, at timestamptz) RETURNS void
-    VOLATILE PARALLEL UNSAFE LANGUAGE sql BEGIN ATOMIC SELECT leaf_advance(tag, past, ''::text, at); END;
-COMMENT ON FUNCTION leaf_advance(text, bigint, timestamptz) IS 'moves one counter of a series forward';
+-- These are for a time and no key. Their bodies are bound now, so they name no schema. The type name takes a
+-- bare literal: with text, that call could not be told from the one that takes a key.
+DO $do$
+DECLARE
+    type text;
+BEGIN
+    FOREACH type IN ARRAY '{date,timestamp,timestamptz,name}'::text[] LOOP
+        EXECUTE pg_catalog.format($$
+            CREATE FUNCTION leaf_advance(tag text, past bigint, at %1$s) RETURNS void
+                VOLATILE PARALLEL UNSAFE LANGUAGE sql BEGIN ATOMIC SELECT leaf_advance(tag, past, ''::text, at::%2$s); END;
+            COMMENT ON FUNCTION leaf_advance(text, bigint, %1$s) IS 'moves one counter of a series forward'
+        $$, type, CASE type WHEN 'name' THEN 'text' ELSE type END);
+        CONTINUE WHEN type = 'name';
+        EXECUTE pg_catalog.format($$
+            CREATE FUNCTION leaf_series_no(tag text, at %1$s, args text[] DEFAULT NULL) RETURNS text
+                VOLATILE PARALLEL UNSAFE LANGUAGE sql RETURN leaf_series_no(tag, ''::text, at, args);
+            COMMENT ON FUNCTION leaf_series_no(text, %1$s, text[]) IS 'the next number of a series'
+        $$, type);
+    END LOOP;
+END
+$do$;
 
 CREATE FUNCTION leaf_catalog._leaf_series_shape(tag text, OUT start bigint, OUT is_text boolean, OUT arguments integer) RETURNS SETOF record
     STABLE STRICT PARALLEL RESTRICTED ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'series_shape_wrapper';
