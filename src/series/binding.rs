@@ -204,13 +204,21 @@ impl Binding {
         let handle = named.to_draw()?;
         let series = SeriesTag::of(&handle.tag, FUNCTION)?;
         let (mut key_digits, mut digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-        let Some((name, serial)) = series.place_of(&self.key_of(row, &mut key_digits)?, &number.text(&mut digits))
-        else {
+        let (number, hint) = (number.text(&mut digits), "Leave the column out of the statement, or give it null.");
+        // Frameworks send these for a field that is not set, and the row could never be given a number.
+        if matches!(&*number, "" | "0") {
+            return Err(Invalid::new(format!("\"{number}\" is not a number of the series")).hint(hint)).of(&self.tag);
+        }
+        let Some((name, serial)) = series.place_of(&self.key_of(row, &mut key_digits)?, &number) else {
             return Ok(None);
         };
         let needed = series.move_past(&name.borrowed(), serial)?;
-        if needed.is_some_and(|needed| !matches!(earlier, Some(Offer::Move(offered, _)) if offered == needed)) {
-            series.require_right_to_advance()?;
+        let is_ahead =
+            needed.is_some_and(|needed| !matches!(earlier, Some(Offer::Move(offered, _)) if offered == needed));
+        if is_ahead && !handle.tag.row.caller_may_manage() {
+            let fact =
+                "The row's number is ahead of its counter, which only the tag's owner and the database's can move.";
+            return Err(Problem::Denied { fact, hint: hint.to_owned() }).of(&self.tag);
         }
         Ok(needed)
     }

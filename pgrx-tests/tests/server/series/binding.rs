@@ -326,3 +326,15 @@ fn a_trigger_that_is_left_of_a_binding_says_how_to_drop_it() {
     db.run("INSERT INTO o VALUES (1, 'a')");
     assert_eq!(numbers(&mut db), "a?");
 }
+
+#[test]
+fn what_a_framework_sends_for_an_unset_field_is_not_kept_as_a_number() {
+    let (_server, mut db) = Server::with(&format!(
+        "{}; SELECT leaf_create_series('t', 'T{{seq}}'), leaf_bind('o', 'note', 't')",
+        shops(false)
+    ));
+    for values in ["0, NULL", "NULL, ''"] {
+        db.fails("22023", &format!("INSERT INTO o VALUES (1, 'a', {values})"));
+    }
+    assert_eq!(db.text("INSERT INTO o VALUES (1, 'a') RETURNING n, note"), "1|T1");
+}
