@@ -86,7 +86,8 @@ BEGIN
 END
 $do$;
 
-CREATE FUNCTION leaf_catalog._leaf_series_shape(tag text, OUT start bigint, OUT is_text boolean, OUT arguments integer) RETURNS SETOF record
+CREATE FUNCTION leaf_catalog._leaf_series_shape(tag text, OUT start bigint, OUT last_serial bigint, OUT is_text boolean, OUT arguments integer)
+    RETURNS SETOF record
     STABLE STRICT PARALLEL RESTRICTED ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'series_shape_wrapper';
 COMMENT ON FUNCTION leaf_catalog._leaf_series_shape IS 'one row for a series that the caller may draw from, or else an error';
 

@@ -127,10 +127,20 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     FROM tags WHERE used_fraction >= 0.8
 
     UNION ALL
+    SELECT used >= 0.95, 'near_end', biz_tag, format('the key "%s" has used %s%% of its serials', key, floor(100 * used)),
+           CASE WHEN is_text THEN 'Write {seq:N+} in its template, with leaf_set_template.' ELSE 'Unbind the column, widen it, and bind it again.' END
+    FROM (SELECT biz_tag FROM tags WHERE kind = 'series' OFFSET 0) series
+    LEFT JOIN (SELECT biz_tag, min(type_max) FROM columns GROUP BY 1) narrowest USING (biz_tag),
+    LATERAL leaf_catalog._leaf_series_shape(biz_tag),
+    LATERAL (SELECT key, last / least(last_serial, narrowest.min) AS used FROM leaf_catalog.leaf_series_counter c
+             WHERE c.biz_tag = series.biz_tag ORDER BY period DESC, last DESC LIMIT 1) fullest
+    WHERE used >= 0.8
+
+    UNION ALL
     SELECT current_remaining + standby_remaining < effective_step / 10.0, 'segments_low', biz_tag,
            format('%s values are left in memory, and the next segment is held up', current_remaining + standby_remaining),
            'Look for a lock on id_segment, a synchronous standby that is down, or last_failure in leaf_status.'
-    FROM tags WHERE is_overdue AND current_remaining + standby_remaining < effective_step / 2.0
+    FROM tags WHERE is_overdue AND current_remaining + standby_remaining < effective_step / 2.0 AND unready IS DISTINCT FROM 'sealed'
 
     UNION ALL
     SELECT stock_remaining < lease_size / 10.0, 'stock_low', biz_tag, format('%s values are left in stock', stock_remaining),
@@ -140,7 +150,7 @@ findings (is_critical, code, biz_tag, problem, hint) AS (
     UNION ALL
     SELECT false, 'stalls', biz_tag, 'calls have had to wait for a segment in the last 15 minutes',
            'Raise step or max_step in id_segment, and look for long locks on its row.'
-    FROM tags WHERE is_stalling
+    FROM tags WHERE is_stalling AND unready IS DISTINCT FROM 'sealed'
 
     UNION ALL
     SELECT false, 'refill_failures', biz_tag,

@@ -54,11 +54,14 @@ fn with_series<T>(Text(name): &Text, function: &'static str, work: impl FnOnce(S
 
 /// What SQL needs to know of a series that the caller may draw from.
 #[pg_extern]
+#[allow(clippy::type_complexity)]
 fn series_shape(
     tag: Text,
-) -> Sql<TableIterator<'static, (name!(start, i64), name!(is_text, bool), name!(arguments, i32))>> {
+) -> Sql<
+    TableIterator<'static, (name!(start, i64), name!(last_serial, i64), name!(is_text, bool), name!(arguments, i32))>,
+> {
     with_series(&tag, "leaf_bind", |SeriesTag { tag, series }| {
-        Ok(TableIterator::once((series.start(), tag.is_text(), series.arguments() as i32)))
+        Ok(TableIterator::once((series.start(), series.greatest_serial(), tag.is_text(), series.arguments() as i32)))
     })
 }
 

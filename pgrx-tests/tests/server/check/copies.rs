@@ -28,7 +28,9 @@ fn draw_for_an_hour(server: &Server, draws: &[(&str, u32)]) {
 #[test]
 fn a_seal_is_critical_until_its_hint_lifts_it() {
     let (_server, mut db) = Server::with(&format!("{TAG}; SELECT leaf_seal()"));
+    db.fails("55P03", "SET leaf_id.wait_timeout = '300ms'; SELECT leaf_next_id('t')");
     assert_eq!(findings(&mut db), ["critical|sealed|t"]);
+    db.run("BEGIN; SELECT leaf_restart('t'); COMMIT");
     let hint = db.text("SELECT hint FROM leaf_check()");
     db.run(hint.split_once("run ").unwrap().1);
     assert_eq!(findings(&mut db), [""; 0]);

@@ -338,3 +338,16 @@ fn what_a_framework_sends_for_an_unset_field_is_not_kept_as_a_number() {
     }
     assert_eq!(db.text("INSERT INTO o VALUES (1, 'a') RETURNING n, note"), "1|T1");
 }
+
+#[test]
+fn the_check_warns_before_a_template_or_a_column_runs_out_of_serials() {
+    let (_server, mut db) = Server::with(
+        "SELECT leaf_create_series('s'), leaf_create_series('t', '{yyyy}-{seq:2}'); CREATE TABLE o (shop text, n smallint);
+         SELECT leaf_bind('o', 'n', 's', key => 'shop'); SELECT leaf_advance('t', 99, at => date '2020-01-01');
+         SELECT leaf_advance('s', 26000, key => 'a'), leaf_advance('t', 79, at => date '2021-01-01')",
+    );
+    let findings = "SELECT severity, code, biz_tag FROM leaf_check()";
+    assert_eq!(db.rows(findings), [""; 0]);
+    db.run("SELECT leaf_advance('s', 32000, key => 'b'), leaf_series_no('t', at => date '2021-01-01')");
+    assert_eq!(db.rows(findings), ["critical|near_end|s", "warning|near_end|t"]);
+}
