@@ -8,8 +8,11 @@ CREATE OR REPLACE FUNCTION leaf_export() RETURNS SETOF text
 AS $$
     WITH named AS (SELECT t.*, t AS tag FROM leaf_catalog.id_segment t WHERE leaf_catalog._leaf_shown_name(biz_tag, sequence) = biz_tag)
     SELECT format('SELECT %s.%s;', leaf_catalog._leaf_schema(), call) FROM (
-        SELECT 1, biz_tag, concat(leaf_catalog._leaf_creation(tag), ', description => ' || quote_literal(description), ', if_not_exists => true)')
-        FROM named t
+        -- A tag that is made here goes through its templates again, so that all its numbers decode.
+        SELECT 1, biz_tag, CASE WHEN past_templates IS NULL THEN creation
+                                ELSE format('leaf_set_template(%L, template) FROM %s.%s is_made, pg_catalog.unnest(%L::text[]) template WHERE is_made',
+                                            biz_tag, leaf_catalog._leaf_schema(), creation, past_templates[2:] || template) END
+        FROM named, concat(leaf_catalog._leaf_creation(tag), ', description => ' || quote_literal(description), ', if_not_exists => true)') creation
 
         -- The schema's dump has the sequence that a tag follows, but not the tie between them.
         UNION

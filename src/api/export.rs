@@ -9,10 +9,11 @@ use crate::catalog::Row;
 use crate::pg::tuple::RowArgument;
 use crate::pg::value::{At, Text};
 
-/// The function's name and its arguments so far, with no closing parenthesis.
+/// The function's name and its arguments so far, with no closing parenthesis. A template is the tag's earliest.
 #[pg_extern]
 fn creation(row: RowArgument) -> Sql<Text> {
-    let row = row.read(Row::read)?;
+    let mut row = row.read(Row::read)?;
+    row.spec.template = row.spec.past_templates.first().cloned().or(row.spec.template);
     let name = quote_literal(&row.biz_tag);
     if let (Some(upstream), Some(stock)) = (&row.upstream, row.stock) {
         return Ok(Text(format!("leaf_attach({name}, {}, stock => {stock}", quote_literal(upstream))));
