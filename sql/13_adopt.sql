@@ -38,8 +38,10 @@ DECLARE
     counter   record;
     statement text;
 BEGIN
-    SELECT format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %sCYCLE', seqincrement, seqmin, seqmax, seqstart, seqcache,
-                  CASE WHEN NOT seqcycle THEN 'NO ' END) AS options,
+    -- One that ends with its type gets no maximum of its own, since the column may have been widened meanwhile.
+    SELECT format('INCREMENT %s MINVALUE %s %s START %s CACHE %s %sCYCLE', seqincrement, seqmin,
+                  CASE WHEN seqincrement < 0 OR seqmax < leaf_catalog._leaf_type_max(seqtypid::regtype, -1) THEN concat('MAXVALUE ', seqmax) END,
+                  seqstart, seqcache, CASE WHEN NOT seqcycle THEN 'NO ' END) AS options,
            seqtypid::regtype AS type, relowner, relacl, relpersistence, obj_description(sequence, 'pg_class') AS comment
     INTO old FROM pg_sequence JOIN pg_class ON oid = seqrelid WHERE seqrelid = sequence;
     -- This keeps nextval out until the transaction ends.
@@ -92,6 +94,9 @@ DECLARE
     was      text := CASE target.attidentity WHEN 'a' THEN 'always' WHEN 'd' THEN 'by default' ELSE 'no default' END;
     granted  text[];
 BEGIN
+    IF target.attidentity = 'a' THEN
+        RAISE NOTICE 'column "%" of % is no longer GENERATED ALWAYS, and takes values that a client supplies', target.attname, relation;
+    END IF;
     IF target.attidentity <> '' THEN
         sequence := leaf_catalog._leaf_recast(sequence, relation, target.attname::text, NULL::text);
     ELSIF sequence IS NOT NULL THEN
