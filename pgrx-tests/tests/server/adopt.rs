@@ -244,7 +244,8 @@ fn adopting_again_after_a_tool_dropped_the_default_remembers_the_identity() {
 
 #[test]
 fn an_identity_that_was_widened_while_adopted_is_released_with_its_whole_range() {
-    let (_server, mut db) = Server::with("CREATE TABLE o (id int GENERATED ALWAYS AS IDENTITY); SELECT leaf_adopt('o', 'id')");
+    let (_server, mut db) =
+        Server::with("CREATE TABLE o (id int GENERATED ALWAYS AS IDENTITY); SELECT leaf_adopt('o', 'id')");
     db.run("ALTER TABLE o ALTER id TYPE bigint; SELECT leaf_release('o', 'id'); SELECT setval('o_id_seq', 2147483647)");
     assert_eq!(db.int(INSERT), 2_147_483_648);
 }

@@ -4,12 +4,13 @@ use leaf_id_tests::*;
 
 #[test]
 fn an_export_makes_each_layout_again() {
-    const LAYOUTS: &str = "SELECT biz_tag, kind, template, past_templates, time_zone, year_starts, code_length, check_char, alphabet,
+    const LAYOUTS: &str =
+        "SELECT biz_tag, kind, template, past_templates, time_zone, year_starts, code_length, check_char, alphabet,
         nullif(prefix, ''), group_size, epoch, node_bits, sequence_bits, tick_ms, node_last FROM id_segment ORDER BY 1";
     let (server, mut db) = Server::with(
         r"SELECT leaf_create_format('fiscal', 'l''été\{FY:yy-yy}/{seq:5+}{luhn}', 'Asia/Kolkata', year_starts => 4),
                  leaf_create_format('changed', 'A{seq:4}'), leaf_set_template('changed', 'B{seq}'),
-                 leaf_set_template('changed', 'C"''{seq}'),
+                 leaf_set_template('changed', 'C,''{seq}'),
                  leaf_create_code('gift', 15, true, alphabet => '0123456789ABCDEF', prefix => 'G-', group_size => 4),
                  leaf_create_public_id('customer', 'cus_'), leaf_create_public_id('bare', key => '\x000102030405060708090a0b0c0d0e0f'),
                  leaf_create_snowflake('sony', '2014-09-01', 16, 8, tick_ms => 10, node_last => true)",
