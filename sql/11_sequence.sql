@@ -6,19 +6,6 @@ CREATE FUNCTION leaf_last_id(sequence regclass) RETURNS bigint
     VOLATILE STRICT PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'last_id_of_sequence_wrapper';
 COMMENT ON FUNCTION leaf_last_id(regclass) IS 'the last value that this connection drew from a sequence through leaf_id';
 
--- The name is the caller's, so it is looked up by the caller's search_path.
-CREATE FUNCTION leaf_catalog._leaf_sequence_named(name text) RETURNS oid
-    STABLE STRICT PARALLEL UNSAFE LANGUAGE plpgsql
-AS $$
-BEGIN
-    RETURN (SELECT seqrelid FROM pg_catalog.pg_sequence
-            WHERE seqrelid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(name)::pg_catalog.oid);
-EXCEPTION WHEN invalid_name OR syntax_error OR feature_not_supported OR insufficient_privilege THEN
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION leaf_catalog._leaf_sequence_named IS 'the sequence of this name, or null for any other text';
-
 CREATE FUNCTION leaf_catalog._leaf_follow(sequence regclass, past bigint, tag text) RETURNS boolean
     VOLATILE PARALLEL UNSAFE LANGUAGE c AS 'MODULE_PATHNAME', 'follow_wrapper';
 COMMENT ON FUNCTION leaf_catalog._leaf_follow IS 'moves a sequence beyond past, and has the tag, or one of its own, follow it';

@@ -8,7 +8,7 @@ use super::{TagCall, sequence};
 use crate::allocator::{DrawRequest, Handle, NamedHandle};
 use crate::error::{OfTag, Problem, Result};
 use crate::pg::call::{Call, RowsLeft, sql_function};
-use crate::pg::{Datum, value, xact};
+use crate::pg::{Datum, names, value, xact};
 
 const MAX_BATCH: u64 = 100_000_000;
 
@@ -100,8 +100,10 @@ fn next_no(call: &TagCall) -> Result<Option<Datum>> {
 }
 
 fn last_id(call: &TagCall) -> Result<Option<Datum>> {
-    if call.recalled().is_none()
-        && let Some(sequence) = sequence::named_instead_of_tag(call.short_bytes(0).unwrap_or_default())?
+    // `pg_get_serial_sequence` gives text.
+    let name = call.short_bytes(0).unwrap_or_default();
+    if call.recalled().or_else(|| NamedHandle::known(name)).is_none()
+        && let Some(sequence) = names::sequence_named(name)
     {
         return Ok(sequence::last_of(sequence)?.into_datum());
     }

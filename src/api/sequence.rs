@@ -7,7 +7,7 @@ use pgrx::{name, pg_extern};
 use super::draw::{draw_id, try_next_id};
 use super::{Sql, TagCall};
 use crate::allocator::{NamedHandle, require_writable};
-use crate::catalog::{Tag, Tags};
+use crate::catalog::Tags;
 use crate::change::{Followed, Locked};
 use crate::error::{Error, OfTag, Problem, Result};
 use crate::pg::call::sql_function;
@@ -26,15 +26,6 @@ fn recalled(call: &TagCall) -> Option<&'static NamedHandle> {
 fn nextval(call: &TagCall, miss: Miss) -> Result<Option<Datum>> {
     let look_up = || NamedHandle::of_sequence(call.arg(0).unwrap_or_default()).inspect(|named| call.remember(named));
     draw_id(recalled(call).map_or_else(look_up, Ok)?, miss, "leaf_nextval")
-}
-
-/// The sequence of this name, if there is one and no such tag. `pg_get_serial_sequence` gives `text`.
-pub fn named_instead_of_tag(name: &[u8]) -> Result<Option<Oid>> {
-    let text = value::decode(name);
-    if NamedHandle::known(name).is_some() || Tag::check_name(&text).is_ok() && Tags::read()?.row(&text)?.is_some() {
-        return Ok(None);
-    }
-    Ok(xact::select("SELECT leaf_catalog._leaf_sequence_named($1)", &[Text(text.into_owned()).into()]))
 }
 
 /// This connection's last value of a sequence, drawn by its name or else by that of its tag.

@@ -23,6 +23,25 @@ pub fn relation_named(schema: &CStr, name: &CStr) -> Option<Oid> {
     unsafe { valid(pg_sys::get_relname_relid(name.as_ptr(), valid(pg_sys::get_namespace_oid(schema.as_ptr(), true))?)) }
 }
 
+/// The sequence that `name` stands for in SQL, by the caller's `search_path`. Any other text gives `None`.
+pub fn sequence_named(name: &[u8]) -> Option<Oid> {
+    let (mut name, mut parts) = ([name, &[0]].concat(), std::ptr::null_mut());
+    // SAFETY: the name is a C string, which the parts point into. The list is null if it is empty.
+    unsafe {
+        let is_a_name = pg_sys::SplitIdentifierString(name.as_mut_ptr().cast(), b'.' as c_char, &mut parts);
+        let parts = parts.as_ref().filter(|_| is_a_name)?;
+        let (schema, relation) = match std::slice::from_raw_parts(parts.elements, parts.length as usize) {
+            [relation] => (std::ptr::null_mut(), relation.ptr_value),
+            [schema, relation] => (schema.ptr_value, relation.ptr_value),
+            _ => return None,
+        };
+        let (wanted, missing_ok) =
+            (pg_sys::makeRangeVar(schema.cast(), relation.cast(), -1), pg_sys::RVROption::RVR_MISSING_OK);
+        let oid = pg_sys::RangeVarGetRelidExtended(wanted, pg_sys::NoLock as _, missing_ok, None, std::ptr::null_mut());
+        (pg_sys::get_rel_relkind(oid) == pg_sys::RELKIND_SEQUENCE as c_char).then_some(oid)
+    }
+}
+
 /// `name` within `schema`, quoted for SQL.
 pub fn qualify(schema: Oid, name: &str) -> Option<String> {
     // SAFETY: the result is null or a C string.
