@@ -19,13 +19,13 @@ static WAIT_TIMEOUT: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 pub fn define() {
     use GucContext::{Suset, Userset};
     let about = c"This server's node number, or -1 for none.";
-    guc::define_number(c"leaf_id.node_id", about, &NODE_ID, -1..=i32::MAX, Suset, GucFlags::empty());
+    guc::define_number(c"leaf_id.node_id", about, &NODE_ID, -1..=i32::MAX, Suset, GucFlags::empty(), true);
     guc::define_text(c"leaf_id.datacenter", c"This server's text for {dc:N}.", &DATACENTER);
     guc::define_zone(c"leaf_id.time_zone", c"Default zone for the times in numbers.", &TIME_ZONE);
     let about = c"Percent of a segment that is used before the next is reserved.";
-    guc::define_number(c"leaf_id.prefetch_at", about, &PREFETCH_AT, 0..=100, Userset, GucFlags::empty());
+    guc::define_number(c"leaf_id.prefetch_at", about, &PREFETCH_AT, 0..=100, Userset, GucFlags::empty(), false);
     let about = c"Longest wait for a segment.";
-    guc::define_number(c"leaf_id.wait_timeout", about, &WAIT_TIMEOUT, 1..=i32::MAX, Userset, GucFlags::UNIT_MS);
+    guc::define_number(c"leaf_id.wait_timeout", about, &WAIT_TIMEOUT, 1..=i32::MAX, Userset, GucFlags::UNIT_MS, false);
     guc::reserve_prefix(c"leaf_id");
 }
 

@@ -121,12 +121,17 @@ impl Handle {
     }
 
     pub(super) fn make_current(&mut self) -> Result<()> {
+        // Some pools reset the session after each use. That counts as a change, but calls for no look-up.
+        let discards = changes::discards() - std::mem::replace(&mut self.discards, changes::discards());
+        if discards > 0 {
+            (self.last_id, self.cache.positions) = (None, 0..0);
+            self.checked.changes = self.checked.changes.saturating_add(discards);
+        }
         let now = Checked::now(self.catalog);
         if now.changes == self.checked.changes && self.other_users.contains(&now.user) {
             self.other_users.insert(std::mem::replace(&mut self.checked, now).user);
-            return Ok(());
         }
-        self.refresh()
+        if now == self.checked { Ok(()) } else { self.refresh() }
     }
 
     /// Reads the tag's row again.
@@ -142,7 +147,7 @@ impl Handle {
         let (mut fresh, holder) =
             Self::look_up(self.sequence.map_or(Subject::Tag(self.tag.name()), Subject::Sequence), by)?;
         if fresh.key == self.key {
-            (fresh.slot, fresh.last_id) = (self.slot, self.last_id.filter(|_| self.discards == fresh.discards));
+            (fresh.slot, fresh.last_id) = (self.slot, self.last_id);
             if fresh.checked.changes == before.changes {
                 users.extend((before.user != fresh.checked.user).then_some(before.user));
                 fresh.other_users = users;

@@ -1,4 +1,4 @@
-//! Defining settings. A change to any of them counts among [`changes::count`].
+//! Defining settings. A change to one that shows in values counts among [`changes::count`].
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::RangeInclusive;
@@ -25,6 +25,7 @@ pub fn define_number(
     range: RangeInclusive<i32>,
     context: GucContext,
     unit: GucFlags,
+    is_shown: bool,
 ) {
     let (min, max) = range.into_inner();
     // SAFETY: the hook cannot fail.
@@ -39,7 +40,7 @@ pub fn define_number(
             context,
             FLAGS | unit,
             None,
-            Some(setting_changed),
+            is_shown.then_some(setting_changed),
             None,
         )
     }
