@@ -33,14 +33,25 @@ pub fn retire(slot: SlotRef) {
 
 /// Makes every backend look a tag up again, or all for [`ALL_TAGS`]: this one at once, the others on commit.
 pub fn outdate_handles(table: Oid, tag: &str) {
-    // Attaching can fail, so it is not left to the end.
-    CatalogChanges::attach(topic_of(tag));
     if tag == ALL_TAGS {
         Table::invalidate(table);
-        OWED.borrow_mut().outdated.extend((0..=u8::MAX).map(Topic));
+        owe_announcement((0..=u8::MAX).map(Topic));
     } else {
-        topic_of(tag).invalidate();
-        OWED.borrow_mut().outdated.insert(topic_of(tag));
+        outdate(topic_of(tag));
+    }
+}
+
+/// The same for one topic.
+pub fn outdate(topic: Topic) {
+    topic.invalidate();
+    owe_announcement([topic]);
+}
+
+fn owe_announcement(topics: impl IntoIterator<Item = Topic>) {
+    for topic in topics {
+        // Attaching can fail, so it is not left to the end.
+        CatalogChanges::attach(topic);
+        OWED.borrow_mut().outdated.insert(topic);
     }
 }
 

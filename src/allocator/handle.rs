@@ -8,12 +8,12 @@ use leaf_core::kinds::{Draft, Lookahead};
 use leaf_core::time::Timestamp;
 
 use super::source::{self, Cache, Found, Source, Subject};
-use crate::catalog::{ALL_TAGS, Tag};
+use crate::catalog::Tag;
 use crate::error::Result;
 use crate::pg::tuple::RowLockHolder;
 use crate::pg::{Oid, changes, role, xact};
 use crate::settings;
-use crate::shared::{CatalogChanges, SlotKey, SlotRef, topic_of};
+use crate::shared::{CatalogChanges, SlotKey, SlotRef};
 
 /// When a handle was checked, and for whom. The counts only rise, so their sum stands for them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Handle {
 
     /// Reads the tables, giving up at `by`. Also returns who keeps the worker from the row.
     fn look_up(subject: Subject, by: Instant) -> Result<(Self, RowLockHolder)> {
-        let catalog = CatalogChanges::attach(topic_of(if let Subject::Tag(name) = subject { name } else { ALL_TAGS }));
+        let catalog = CatalogChanges::attach(subject.topic());
         xact::accept_invalidations();
         // Taken before the look-up, so that a change during it outdates the result.
         let checked = Checked::now(catalog);

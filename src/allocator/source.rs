@@ -10,12 +10,13 @@ use crate::catalog::grants::{self, Right};
 use crate::catalog::{MAX_CACHE, Row, Tag, Tags};
 use crate::change::Followed;
 use crate::error::{Error, Problem, Result, TimeoutCause};
+use crate::pg::changes::{self, Topic};
 use crate::pg::deadline::{self, Expired};
 use crate::pg::sequence::{PageWatch, Sequence};
 use crate::pg::sequence_name::SequenceName;
 use crate::pg::tuple::RowLockHolder;
 use crate::pg::{Oid, names, xact};
-use crate::shared::SlotKey;
+use crate::shared::{SlotKey, topic_of};
 
 /// The least time that a look-up gets. One that merely starts late must not be blamed on a lock.
 const GRACE: Duration = Duration::from_millis(250);
@@ -25,6 +26,15 @@ const GRACE: Duration = Duration::from_millis(250);
 pub enum Subject<'a> {
     Tag(&'a str),
     Sequence(Oid),
+}
+
+impl Subject<'_> {
+    pub fn topic(self) -> Topic {
+        match self {
+            Self::Tag(name) => topic_of(name),
+            Self::Sequence(oid) => topic_of(oid),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +77,10 @@ pub fn look_up(subject: Subject, by: Instant) -> Result<Found> {
         deadline::until(by.max(Instant::now() + GRACE), || xact::with_scratch_memory(found))
             .map_err(|Expired| Problem::NoSegment(TimeoutCause::TableLocked).of(name))?
     };
+    let open = |sequence| {
+        changes::watch_sequence(sequence, subject.topic());
+        Sequence::wait(sequence)
+    };
     let (sequence, (table, (row, holder))) = match subject {
         Subject::Tag(name) => {
             let found = read(name, &|tags| {
@@ -77,10 +91,10 @@ pub fn look_up(subject: Subject, by: Instant) -> Result<Found> {
                     Err(Problem::MayNotDraw.of(name))
                 }
             })?;
-            (found.1.0.sequence_oid().and_then(Sequence::wait), found)
+            (found.1.0.sequence_oid().and_then(open), found)
         }
         Subject::Sequence(oid) => {
-            let sequence = Sequence::wait(oid).ok_or_else(|| Error::no_sequence(oid))?;
+            let sequence = open(oid).ok_or_else(|| Error::no_sequence(oid))?;
             if !sequence.caller_may_draw() {
                 return Err(Error::sequence_denied(oid, "USAGE"));
             }

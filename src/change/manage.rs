@@ -50,7 +50,7 @@ impl Locked<'_> {
             raise_counter(followed, tag, slot, max_id)?;
         } else if let Some(slot) = slot {
             if tag.row.cache > 1 || followed.is_some_and(|followed| followed.0.options.cache > 1) {
-                outdate_handles(self.tags.oid(), &tag.row);
+                outdate_handles(&tag.row);
             }
             // It is reserved already, so the counter can move at once and keep the rest.
             if let Some(mut state) = slot.lock().filter(|state| state.slot.last(slot.cursor()) < position) {

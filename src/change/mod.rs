@@ -28,7 +28,7 @@ use crate::error::{Problem, Result};
 use crate::pg::table::{Busy, Patience};
 use crate::pg::tuple::Tuple;
 use crate::pg::{Oid, process, xact, zone};
-use crate::shared::{SlotKey, SlotRef};
+use crate::shared::{SlotKey, SlotRef, topic_of};
 use crate::{counters, transaction};
 
 /// Who has changed a row.
@@ -69,13 +69,14 @@ fn take_effect(table: Oid, before: &Row, row: &mut Row, author: Author) {
         && (&row.owner, &row.upstream, row.cache) == (&before.owner, &before.upstream, before.cache)
         && (&row.leases.leased_nodes, row.leases.node) == (&before.leases.leased_nodes, before.leases.node);
     if is_new_lifetime || !is_kept_alike || voids_segments && row.cache > 1 {
-        outdate_handles(table, if row.sequence.is_some() { row } else { before });
+        [before, row].into_iter().for_each(outdate_handles);
     }
 }
 
-/// A caller may know a tag by the sequence that it follows, and then has no name to watch.
-fn outdate_handles(table: Oid, row: &Row) {
-    transaction::outdate_handles(table, if row.sequence.is_some() { ALL_TAGS } else { &row.biz_tag });
+/// A caller may know a tag by its name, or by the sequence that it follows.
+fn outdate_handles(row: &Row) {
+    transaction::outdate(topic_of(&row.biz_tag));
+    row.sequence_oid().map(topic_of).into_iter().for_each(transaction::outdate);
 }
 
 /// The same for the removal of a row, or of all rows.
@@ -85,7 +86,7 @@ fn take_removal_into_effect(table: Oid, row: Option<&Row>) {
         None => SlotRef::all(|key| key == SlotKey::here(table, key.id)),
     };
     slots.into_iter().for_each(transaction::retire);
-    row.map_or_else(|| transaction::outdate_handles(table, ALL_TAGS), |row| outdate_handles(table, row));
+    row.map_or_else(|| transaction::outdate_handles(table, ALL_TAGS), outdate_handles);
 }
 
 /// Removes the grants and counters of a tag that is gone, or of all tags.

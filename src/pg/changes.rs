@@ -4,9 +4,10 @@ use std::ffi::{c_char, c_int};
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use once_cell::sync::Lazy;
 use pgrx::pg_sys::{self, Datum, Oid};
+use smallvec::SmallVec;
 
 use super::Local;
 
@@ -18,10 +19,11 @@ static TOPIC_CHANGES: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 /// The table whose invalidation is such a change, or 0 once it has been invalidated.
 static WATCHED: AtomicU32 = AtomicU32::new(0);
 
-static SEQUENCES: Lazy<Local<HashSet<Oid>>> = Lazy::new(|| Local::new(HashSet::default()));
+/// The topics that an invalidation of each of these sequences counts for.
+static SEQUENCES: Lazy<Local<HashMap<Oid, SmallVec<[Topic; 2]>>>> = Lazy::new(|| Local::new(HashMap::default()));
 
-/// Rises whenever the watched table or a watched sequence, a role, the database's owner or a setting of ours changes, and
-/// with each of the [`discards`].
+/// Rises whenever the watched table, a role, the database's owner or a setting of ours changes, and with each
+/// of the [`discards`].
 #[inline(always)]
 pub fn count() -> u64 {
     CHANGES.load(Relaxed)
@@ -42,6 +44,10 @@ impl Topic {
     /// Rises when this backend hears of a change.
     pub fn changes(self) -> &'static AtomicU64 {
         &TOPIC_CHANGES[usize::from(self.0)]
+    }
+
+    fn note(self) {
+        self.changes().fetch_add(1, Relaxed);
     }
 
     /// Tells this backend of a change at the end of the command, and the others and the standbys at commit.
@@ -65,8 +71,11 @@ pub fn watched_table(find: impl FnOnce() -> Option<Oid>) -> Option<Oid> {
     Some(WATCHED.load(Relaxed).into())
 }
 
-pub(super) fn watch_sequence(sequence: Oid) {
-    SEQUENCES.borrow_mut().insert(sequence);
+/// From now on, counts each invalidation of a sequence as a change to `topic`.
+pub fn watch_sequence(sequence: Oid, topic: Topic) {
+    let mut sequences = SEQUENCES.borrow_mut();
+    let topics = sequences.entry(sequence).or_default();
+    topics.extend((!topics.contains(&topic)).then_some(topic));
 }
 
 pub fn watch_catalogs() {
@@ -74,10 +83,10 @@ pub fn watch_catalogs() {
         if relation == Oid::INVALID || relation.to_u32() == WATCHED.load(Relaxed) {
             WATCHED.store(0, Relaxed);
             note();
-        } else if SEQUENCES.borrow().contains(&relation) {
-            note();
+        } else if let Some(topics) = SEQUENCES.borrow().get(&relation) {
+            topics.iter().for_each(|topic| topic.note());
         } else if let Some(topic) = relation.to_u32().checked_sub(Topic::FIRST_OID) {
-            Topic(topic as u8).changes().fetch_add(1, Relaxed);
+            Topic(topic as u8).note();
         }
     }
     extern "C-unwind" fn catalog_changed(_: Datum, _: c_int, _: u32) {

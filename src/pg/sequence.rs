@@ -6,8 +6,8 @@ use std::ptr;
 use pgrx::pg_sys::ffi::pg_guard_ffi_boundary as guarded;
 use pgrx::pg_sys::{self, LOCKMODE, Oid};
 
+use super::role;
 use super::table::{Busy, Patience};
-use super::{changes, role};
 
 /// The lock that `nextval` takes. It keeps out `ALTER SEQUENCE`, which replaces the file.
 const LOCK: LOCKMODE = pg_sys::RowExclusiveLock as LOCKMODE;
@@ -63,9 +63,8 @@ pub struct Sequence {
 }
 
 impl Sequence {
-    /// Opens a sequence, unless `oid` is none's. From now on its invalidations count among [`changes::count`].
+    /// Opens a sequence, unless `oid` is none's.
     pub fn open(oid: Oid, patience: Patience) -> Result<Option<Self>, Busy> {
-        changes::watch_sequence(oid);
         // SAFETY: any OID can be locked and looked up. A sequence has its row in `pg_sequence`, and the
         // lock keeps both as they are.
         unsafe {

@@ -1,6 +1,6 @@
 //! Counting the changes to who may use a tag, and to what a handle keeps of it.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::quality::FixedState;
@@ -9,9 +9,9 @@ use super::root;
 use crate::pg::changes::Topic;
 use crate::pg::process;
 
-/// The tags of one topic are looked up again when any of them changes.
-pub fn topic_of(tag: &str) -> Topic {
-    Topic(FixedState::default().hash_one(tag) as u8)
+/// The topic of a tag's name, or of a sequence's OID. All of one topic are looked up again when any of them changes.
+pub fn topic_of(subject: impl Hash) -> Topic {
+    Topic(FixedState::default().hash_one(subject) as u8)
 }
 
 /// Counts such changes to one topic in this database.
