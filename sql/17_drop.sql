@@ -4,7 +4,8 @@ DECLARE
     statement text;
 BEGIN
     -- A statement that drops the extension too takes this schema with it.
-    IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'leaf_id') THEN
+    IF NOT EXISTS (SELECT FROM pg_event_trigger_dropped_objects(), pg_extension
+                   WHERE object_type IN ('sequence', 'table column') AND extname = 'leaf_id') THEN
         RETURN;
     END IF;
     PERFORM leaf_catalog._leaf_forget(objid) FROM pg_event_trigger_dropped_objects() WHERE object_type = 'sequence' AND NOT is_temporary;

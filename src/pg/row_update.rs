@@ -65,16 +65,19 @@ impl<'a> Fired<'a> {
             let (snapshot, slot) =
                 (&raw mut pg_sys::SnapshotSelfData, pg_sys::table_slot_create(relation, ptr::null_mut()));
             let methods = &*self.relation.rd_tableam;
-            let scan = methods.scan_begin.map(|begin| {
-                guarded(|| {
-                    begin(relation, snapshot, 0, ptr::null_mut(), ptr::null_mut(), pg_sys::ScanOptions::SO_TYPE_TIDSCAN)
-                })
-            })?;
-            pg_sys::table_tuple_get_latest_tid(scan, &mut place);
-            methods.scan_end.inspect(|end| guarded(|| end(scan)));
-            let exists = methods
-                .tuple_fetch_row_version
-                .is_some_and(|fetch| guarded(|| fetch(relation, &mut place, snapshot, slot)));
+            let fetch = |mut place| {
+                methods
+                    .tuple_fetch_row_version
+                    .is_some_and(|fetch| guarded(|| fetch(relation, &raw mut place, snapshot, slot)))
+            };
+            let exists = fetch(place) || {
+                let (keys, parallel, kind) = (ptr::null_mut(), ptr::null_mut(), pg_sys::ScanOptions::SO_TYPE_TIDSCAN);
+                let scan =
+                    methods.scan_begin.map(|begin| guarded(|| begin(relation, snapshot, 0, keys, parallel, kind)))?;
+                pg_sys::table_tuple_get_latest_tid(scan, &mut place);
+                methods.scan_end.inspect(|end| guarded(|| end(scan)));
+                fetch(place)
+            };
             let copy =
                 exists.then(|| pg_sys::heap_copytuple(pg_sys::ExecFetchSlotHeapTuple(slot, false, ptr::null_mut())));
             pg_sys::ExecDropSingleTupleTableSlot(slot);

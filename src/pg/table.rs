@@ -1,9 +1,10 @@
 //! Reads and writes a table the way PostgreSQL treats its catalogs: with a fresh snapshot, and with
 //! no planner, privilege check or trigger. No user's code can run here.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
 use std::ops::ControlFlow;
-use std::ptr;
+use std::{ptr, slice};
 
 use pgrx::datum::DatumWithOid;
 use pgrx::pg_sys::{self, Datum, LOCKMODE, Oid, TransactionId};
@@ -49,6 +50,8 @@ pub struct Table {
     relation: pg_sys::Relation,
     /// The lock to give up on closing. A writer's stays until its transaction ends.
     release: LOCKMODE,
+    /// Each is opened only when it is reached. That is a large part of a connection's first draw.
+    indexes: OnceCell<Vec<(Oid, OnceCell<PgRelation>)>>,
 }
 
 impl Table {
@@ -66,7 +69,7 @@ impl Table {
         }
         match Self::open(oid, WRITE, pg_sys::NoLock as LOCKMODE) {
             // ALTER INDEX locks an index and not its table.
-            Some(table) if !table.index_oids().into_iter().all(is_free) => Err(Busy),
+            Some(table) if !table.listed_indexes().iter().all(|&(index, _)| is_free(index)) => Err(Busy),
             table => Ok(table),
         }
     }
@@ -87,7 +90,7 @@ impl Table {
     fn open(oid: Oid, lock: LOCKMODE, release: LOCKMODE) -> Option<Self> {
         // SAFETY: the result is null or an open relation.
         let relation = unsafe { pg_sys::try_relation_open(oid, lock) };
-        if relation.is_null() { None } else { Some(Self { relation, release }) }
+        if relation.is_null() { None } else { Some(Self { relation, release, indexes: OnceCell::new() }) }
     }
 
     pub fn oid(&self) -> Oid {
@@ -106,19 +109,20 @@ impl Table {
         unsafe { pg_sys::CheckRelationLockedByMe(self.relation, pg_sys::ShareLock as LOCKMODE, true) }
     }
 
-    fn index_oids(&self) -> Vec<Oid> {
+    fn listed_indexes(&self) -> &[(Oid, OnceCell<PgRelation>)] {
         // SAFETY: the relation is open, and the result is our own list of OIDs, or null for an empty one.
-        let list = unsafe { pg_sys::RelationGetIndexList(self.relation).as_ref() };
-        list.map_or_else(Vec::new, |list| {
-            // SAFETY: the list has that many cells.
-            (0..list.length as usize).map(|at| unsafe { (*list.elements.add(at)).oid_value }).collect()
+        self.indexes.get_or_init(|| unsafe {
+            let list = pg_sys::RelationGetIndexList(self.relation).as_ref();
+            let cells = list.map_or(&[][..], |list| slice::from_raw_parts(list.elements, list.length as usize));
+            cells.iter().map(|cell| (cell.oid_value, OnceCell::new())).collect()
         })
     }
 
-    /// Opens each index only when it is reached. That is a large part of a connection's first draw.
-    fn indexes(&self) -> impl Iterator<Item = PgRelation> {
+    fn indexes(&self) -> impl Iterator<Item = &PgRelation> {
         // SAFETY: our lock on the table keeps its indexes from being dropped.
-        self.index_oids().into_iter().map(|oid| unsafe { PgRelation::with_lock(oid, READ) })
+        self.listed_indexes()
+            .iter()
+            .map(|(oid, open)| open.get_or_init(|| unsafe { PgRelation::with_lock(*oid, READ) }))
     }
 
     fn description(&self) -> PgTupleDesc<'_> {
@@ -129,7 +133,7 @@ impl Table {
     /// An index that finds every row by these columns, and that compares as our scan keys do: with
     /// PostgreSQL's own operators, and in the "C" collation.
     fn index_on(&self, keys: &[pg_sys::ScanKeyData]) -> Option<Oid> {
-        let suits = |index: &PgRelation| {
+        let suits = |index: &&PgRelation| {
             // SAFETY: an open index has both catalog rows, and these arrays have an entry for each key column.
             unsafe {
                 let form = &*index.rd_index;
@@ -195,21 +199,6 @@ impl Table {
         found
     }
 
-    /// Another transaction that has written a row with this key and is still running. Inserting the
-    /// same key would wait for it.
-    pub fn writer_of(&self, key: &[Key]) -> Option<TransactionId> {
-        let mut writer = None;
-        self.copies(key, Sight::EveryVersion, |copy| {
-            // SAFETY: both accept any XID that a row bears.
-            let is_running = |&xid: &TransactionId| unsafe {
-                !pg_sys::TransactionIdIsCurrentTransactionId(xid) && pg_sys::TransactionIdIsInProgress(xid)
-            };
-            writer = writer.or(Some(copy.xmin()).filter(is_running));
-            ControlFlow::Continue(())
-        });
-        writer
-    }
-
     /// In a SERIALIZABLE transaction, a scan with an MVCC snapshot would take predicate locks, and fail it
     /// over a neighbouring row. So there this scans every version, and applies the snapshot itself.
     fn copies<'t>(&'t self, key: &[Key], sight: Sight, mut visit: impl FnMut(Tuple<'t>) -> ControlFlow<()>) {
@@ -252,11 +241,18 @@ impl Table {
     /// The error is a transaction that is inserting one.
     pub fn insert_if_absent(&self, key: &[Key], fields: Fields) -> Result<bool, TransactionId> {
         let _one_at_a_time = Brief::take(self.oid());
+        let (mut has_versions, mut writer) = (false, None);
+        self.copies(key, Sight::EveryVersion, |copy| {
+            // SAFETY: both accept any XID that a row bears.
+            let is_running = |&xid: &TransactionId| unsafe {
+                !pg_sys::TransactionIdIsCurrentTransactionId(xid) && pg_sys::TransactionIdIsInProgress(xid)
+            };
+            (has_versions, writer) = (true, writer.or(Some(copy.xmin()).filter(is_running)));
+            ControlFlow::Continue(())
+        });
         // In this order, a writer that commits in between is seen by one or the other.
-        if let Some(writer) = self.writer_of(key) {
-            return Err(writer);
-        }
-        let is_absent = self.find(key).is_none();
+        writer.map_or(Ok(()), Err)?;
+        let is_absent = !has_versions || self.find(key).is_none();
         if is_absent {
             self.insert(fields);
         }
@@ -318,7 +314,7 @@ impl Table {
 
     /// Keeping such an index up would take the executor, and could run a user's function.
     fn refuse_computed_indexes(&self) {
-        let is_computed = |index: &PgRelation| {
+        let is_computed = |index: &&PgRelation| {
             // SAFETY: the index is open.
             unsafe {
                 !(*index.rd_index).indimmediate
@@ -360,6 +356,7 @@ impl Table {
 
 impl Drop for Table {
     fn drop(&mut self) {
+        self.indexes.take();
         if !std::thread::panicking() {
             // SAFETY: the relation is open, with at least this lock.
             unsafe { pg_sys::relation_close(self.relation, self.release) }
