@@ -356,8 +356,11 @@ impl Table {
 
 impl Drop for Table {
     fn drop(&mut self) {
-        self.indexes.take();
-        if !std::thread::panicking() {
+        let indexes = self.indexes.take();
+        if std::thread::panicking() {
+            indexes.into_iter().flatten().for_each(std::mem::forget);
+        } else {
+            drop(indexes);
             // SAFETY: the relation is open, with at least this lock.
             unsafe { pg_sys::relation_close(self.relation, self.release) }
         }

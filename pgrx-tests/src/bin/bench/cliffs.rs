@@ -1,4 +1,4 @@
-//! Mixes of work that can be far slower than their parts: roles, grants, many clocks and scarce workers.
+//! Mixes of work that can be far slower than their parts: roles, grants, pools, many clocks and scarce workers.
 
 use std::fs::{self, File};
 use std::thread;
@@ -14,6 +14,8 @@ pub fn all() {
     heading(&["Work", "ns: ours / native", "Target"]);
     roles();
     grants();
+    altered_sequences();
+    pools();
     clocks();
     single_user();
     subscriptions();
@@ -58,6 +60,36 @@ fn grants() {
         load.finish();
         against_target(&format!("2,000 tags, beside 100 grants a second in {place} database"), costs, 1.0);
     }
+}
+
+fn altered_sequences() {
+    const SEQUENCES: u64 = 2000;
+    let (server, mut db) = server_with_sequences(SEQUENCES);
+    for_each_name(&mut db, SEQUENCES, "EXECUTE format('CREATE SEQUENCE %I', 'ours_' || name)");
+    db.run("CREATE SEQUENCE other; SELECT leaf_nextval('other')");
+    let names = visit(&mut (0..), SEQUENCES, 20_000);
+    for (change, sql) in [
+        ("restarted", "ALTER SEQUENCE other RESTART"),
+        ("made, used and dropped", "CREATE SEQUENCE brief; SELECT leaf_nextval('brief'); COMMIT; DROP SEQUENCE brief"),
+    ] {
+        let load = Load::start([server.connect()], &format!("BEGIN; {sql}; COMMIT; SELECT pg_sleep(0.009)"));
+        let costs =
+            sprints(["leaf_nextval('ours_' || name)", "nextval('' || name)"], |draw| by_row(&mut db, draw, &names));
+        load.finish();
+        against_target(&format!("2,000 sequences, while another is {change} 100 times a second"), costs, 1.0);
+    }
+}
+
+/// What pools and frameworks send around a draw.
+fn pools() {
+    let (_server, mut db) = server();
+    db.run("SELECT leaf_nextval('followed_seq'), nextval('plain_seq'); SET ROLE app");
+    let last = ["leaf_last_id('public.followed_seq'::text)", "currval('public.plain_seq'::text)"];
+    let costs = sprints(last, |call| simple_calls(&mut db, &format!("SELECT {call}"), 300));
+    against_target("The last value of a sequence that is named by text", costs, 1.0);
+    let costs =
+        sprints([PLAIN, NEXTVAL], |draw| simple_calls(&mut db, &format!("DISCARD SEQUENCES; SELECT {draw}"), 300));
+    against_target("A draw after each reset of the session", costs, 1.0);
 }
 
 fn clocks() {

@@ -143,6 +143,12 @@ pub fn bulk() {
     let costs = by_turns(2, NUMBERINGS, |numbering| nanos(numbering, many, few));
     print_row(&format!("{many} rows over {few} keys"), costs, "2x the counter row");
 
+    let costs = by_turns(2, NUMBERINGS, |numbering| {
+        let numbering = format!("SELECT leaf_restart('series'); TRUNCATE counters; {numbering}");
+        nanos(&numbering.as_str(), few, few)
+    });
+    print_row(&format!("{few} rows, each on a new key"), costs, "");
+
     // A counter row would take over an hour.
     heading(&["One key", &format!("ns a row: {million} rows / {few}"), "Target"]);
     for (name, index) in [("On insert", 0), ("At commit", 1), ("A sequence, to compare", 4)] {
