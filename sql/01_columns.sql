@@ -39,7 +39,7 @@ COMMENT ON COLUMN leaf_catalog.id_segment.cache IS 'plain: how many values a con
 COMMENT ON COLUMN leaf_catalog.id_segment.recent_skips IS 'how many skips it has made, each within a day of the one before';
 COMMENT ON COLUMN leaf_catalog.id_segment.rate IS 'values drawn a second, over about the last hour';
 COMMENT ON COLUMN leaf_catalog.id_segment.rate_seconds IS 'how much history rate rests on';
-COMMENT ON COLUMN leaf_catalog.id_segment.unused IS 'positions that it leapt over with the clock, as pairs (after, through]';
+COMMENT ON COLUMN leaf_catalog.id_segment.unused IS 'positions that it leapt over with the clock, as triples: (after, through], and the microsecond of the write before';
 COMMENT ON COLUMN leaf_catalog.id_segment.used_ahead IS 'positions that it reserved under a wrong clock and will step over, as pairs';
 COMMENT ON COLUMN leaf_catalog.id_segment.lease_token IS 'attached: what its next request goes by, so that a retry costs nothing';
 COMMENT ON COLUMN leaf_catalog.id_segment.lease_is_suspect IS 'attached: whether the next lease replaces blocks and node';

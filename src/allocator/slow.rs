@@ -213,7 +213,7 @@ impl Handle {
         Ok(Terms {
             count: request.count,
             bounds: Bounds { ceiling: bounds.ceiling.min(request.ceiling), ..bounds },
-            refill: RefillRequest { count: request.batch, node, at },
+            refill: RefillRequest { count: request.batch, node },
         })
     }
 

@@ -1,7 +1,7 @@
 //! How each type of a row's field is stored in a column.
 
 use leaf_core::Invalid;
-use leaf_core::engine::{LeaseAnswer, Node, Segment, Stock};
+use leaf_core::engine::{Leap, LeaseAnswer, Node, Segment, Stock};
 use leaf_core::kinds::Kind;
 use leaf_core::time::Timestamp;
 use pgrx::{FromDatum, IntoDatum};
@@ -81,6 +81,9 @@ macro_rules! listed {
 listed! {
     Node: |[node]: [i64; 1]| node.try_into().ok(), |&node| [i64::from(node)];
     Segment: segment, |segment| ends(Some(*segment));
+    Leap:
+        |[after, through, since]: [i64; 3]| Some(Leap { over: segment([after, through])?, since: Timestamp(since) }),
+        |leap| [leap.over.after.cast_signed(), leap.over.through.cast_signed(), leap.since.0];
     LeaseAnswer:
         |[token, node, after, through]: [i64; 4]| {
             Some(LeaseAnswer { token, node: node.try_into().ok(), block: segment([after, through]) })

@@ -1,9 +1,7 @@
 //! A tag: its row, checked and ready to use.
 
 use leaf_core::Invalid;
-use leaf_core::engine::{
-    Bounds, Detours, Node, Position, Rhythm, RowSnapshot, RowVersion, Segment, Skip, Steps, Stock,
-};
+use leaf_core::engine::{Bounds, Detours, Leap, Node, Position, Rhythm, RowSnapshot, RowVersion, Skip, Steps, Stock};
 use leaf_core::kinds::{Decoded, Kind, Layout, Spec};
 use leaf_core::time::{Moment, Timestamp};
 
@@ -162,7 +160,13 @@ impl Tag {
 
     /// The skip of a copy that takes over from this row at `now`.
     pub fn skip_at(&self, now: Timestamp) -> Skip {
-        Skip { gap: self.row.failover_gap.map(i64::unsigned_abs), rate: self.row.rate, missed: self.row.age_at(now) }
+        let lease = self.row.leases.answers.iter().filter_map(|answer| Some(answer.block?.size())).max().unwrap_or(0);
+        Skip {
+            gap: self.row.failover_gap.map(i64::unsigned_abs),
+            rate: self.row.rate,
+            missed: self.row.age_at(now),
+            lease,
+        }
     }
 
     /// Whether `position` lies so far beyond the clock that this must have been wrong.
@@ -171,10 +175,10 @@ impl Tag {
     }
 
     /// The leap to undo, if a wrong clock took the tag far ahead and has come back since.
-    pub fn way_back(&self, now: Timestamp) -> Option<Segment> {
+    pub fn way_back(&self, now: Timestamp) -> Option<Leap> {
         let leap = self.row.detours.leap_at(self.layout.bounds(self.moment(now)).ok()?.floor)?;
         // A clock that shows a time far before the leap has itself gone wrong.
-        (!self.is_far_ahead(leap.after, now) && self.is_far_ahead(self.reserved(), now)).then_some(leap)
+        (!self.is_far_ahead(leap.over.after, now) && self.is_far_ahead(self.reserved(), now)).then_some(leap)
     }
 
     pub fn is_attached(&self) -> bool {

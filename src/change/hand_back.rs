@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use leaf_core::engine::Generation;
+use leaf_core::engine::{Detours, Generation};
 
 use super::follow::move_counter;
 use super::{Author, Locked, leap};
@@ -88,10 +88,12 @@ fn hand_back(slot: SlotRef) -> Result<Option<Generation>> {
         Some(Ok(Some(locked))) => locked,
         Some(Ok(None)) | None => return Ok(close()),
     };
-    // A copy keeps its age, which sizes its skip, and that skip starts above all that was reserved.
-    if Stamp::here(slot.key.table).judge(locked.before.stamp.as_deref()) != Provenance::Own
-        && slot.last() <= locked.tag.reserved()
-    {
+    // A copy keeps its age, which sizes its skip, and that skip starts above all that was reserved. Nor is a
+    // row dated by a clock that is far behind, or a copy of it would keep a lead that the tag never had.
+    let is_copy = Stamp::here(slot.key.table).judge(locked.before.stamp.as_deref()) != Provenance::Own;
+    let is_clock_behind =
+        locked.tag.layout.follows_clock() && locked.before.age_at(zone::now()) < -(Detours::FAR_SECONDS as f64);
+    if (is_copy || is_clock_behind) && slot.last() <= locked.tag.reserved() {
         return Ok(close());
     }
     let generation = locked.lower_to_drawn(slot)?;

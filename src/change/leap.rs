@@ -1,6 +1,6 @@
 //! Far leaps of the clock: noting one, and coming back from one that was a mistake.
 
-use leaf_core::engine::{Detours, Position, Segment};
+use leaf_core::engine::{Detours, Leap, Position, Segment};
 use leaf_core::time::Timestamp;
 
 use super::{Author, Locked};
@@ -15,26 +15,24 @@ pub(super) fn note(tag: &mut Tag, last: Position, now: Timestamp) {
     let through = lift(now).unwrap_or(last);
     // When the row was written the clock was right, so one that shows an earlier time is no reason to go back.
     let then = tag.row.update_time.filter(|_| tag.row.age_at(now) > Detours::FAR_SECONDS as f64);
-    let leap = then.and_then(lift).filter(|&after| after < through).map(|after| Segment { after, through });
+    let leap = then.and_then(|since| Some(Leap { over: Segment { after: lift(since)?, through }, since }));
+    let leap = leap.filter(|leap| leap.over.after < through);
     tag.row.detours.note(Segment { after: last, through }, leap);
 }
 
 impl Locked<'_> {
-    /// Returns to where the counter stood before `leap`. A slot never goes back, so the tag gets a new one.
+    /// Returns to where the counter stood before a leap. A slot never goes back, so the tag gets a new one.
     ///
     /// Only the worker may do this. A rollback would forget what had been drawn from the new slot.
-    pub(super) fn come_back(mut self, leap: Segment, slot: SlotRef, now: Timestamp) -> Tag {
+    pub(super) fn come_back(mut self, Leap { over: leap, since }: Leap, slot: SlotRef, now: Timestamp) -> Tag {
         slot.close();
         let reserved = self.tag.reserved().max(slot.last());
-        let lead = self.tag.layout.lead(leap.after, self.tag.moment(now)).unwrap_or(0);
-        let left_at = Timestamp(now.0 + lead.min(0) * 1000);
         let row = &mut self.tag.row;
         row.detours.go_back(leap, reserved);
         (row.max_id, row.lifetime) = (self.tag.layout.max_id_through(leap.after), catalog::new_lifetime());
-        // A copy that made its skip beyond the leap has yet to clear what its source issued within it. The
-        // times cannot tell that exactly, so one that skipped shortly before it skips again too.
-        if row.last_skip.is_some_and(|skipped_at| left_at.millis_since(skipped_at) < Detours::FAR_SECONDS * 1000) {
-            (row.stamp, row.last_skip, row.update_time) = (Some(Stamp::COPY.to_owned()), Some(now), Some(left_at));
+        // A copy that made its skip beyond the leap has yet to clear what its source issued within it.
+        if row.last_skip.is_some_and(|skipped_at| skipped_at > since) {
+            (row.stamp, row.last_skip, row.update_time) = (Some(Stamp::COPY.to_owned()), Some(now), Some(since));
         }
         self.save(Author::Other)
     }

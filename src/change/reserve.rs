@@ -1,6 +1,7 @@
 //! Reserving a segment. The worker and a caller that reserves for itself share this code.
 
 use leaf_core::engine::{self, Generation, Node, Plan, PlanError, Process, RefillRequest, RowSnapshot, RowVersion};
+use leaf_core::time::Timestamp;
 
 use super::copy::{self, Skipped};
 use super::follow::move_counter;
@@ -84,17 +85,15 @@ impl Locked<'_> {
         if stamp.judge(self.tag.row.stamp.as_deref()) == Provenance::Sealed {
             return Ok(Reserved { tag: self.tag, outcome: Outcome::Sealed, skipped: None, has_come_back: false });
         }
-        // The request may have waited for days under a seal, or have been made before the clock stepped back.
         let now = zone::now();
-        let request = RefillRequest { at: request.at.min(now), ..request };
         let skipped = copy::skip_if_copy(&mut self.tag, self.followed.as_ref(), &stamp, Some(slot), now)?;
         if let (Reserver::Worker, Some(leap)) = (reserver, self.tag.way_back(now)) {
             let tag = self.come_back(leap, slot, now);
             return Ok(Reserved { tag, outcome: Outcome::Moved, skipped, has_come_back: true });
         }
         let ended = |tag, outcome| Ok(Reserved { tag, outcome, skipped, has_come_back: false });
-        let age = self.before.age_at(request.at);
-        let extend = |tag: &mut Tag| extend(tag, slot, request, reserver, age);
+        let age = self.before.age_at(now);
+        let extend = |tag: &mut Tag| extend(tag, slot, request, reserver, now, age);
         let (generation, plan) =
             match move_counter(self.followed.as_ref(), &mut self.tag, Some(slot), Author::Slot, extend)?? {
                 Ok(planned) => planned,
@@ -118,6 +117,7 @@ fn extend(
     slot: SlotRef,
     request: RefillRequest,
     reserver: Reserver,
+    now: Timestamp,
     age: f64,
 ) -> Result<std::result::Result<(Generation, Plan), Outcome>> {
     let Some(mut state) = slot.lock() else { return Ok(Err(Outcome::Moved)) };
@@ -133,12 +133,12 @@ fn extend(
 
     let row = tag.snapshot();
     let row = RowSnapshot { steps: undisturbed.map_or(row.steps, |drawn| row.steps.shared(drawn)), ..row };
-    let plan = match engine::plan(&snapshot, &row, &tag.bounds_at(request.at)?, request.count) {
+    let plan = match engine::plan(&snapshot, &row, &tag.bounds_at(now)?, request.count) {
         _ if tag.lacks_leased_node() => return Ok(Err(Outcome::Short(PlanError::NoStock))),
         Err(error) => return Ok(Err(Outcome::Short(error))),
         Ok(plan) => plan,
     };
-    leap::note(tag, plan.reached, request.at);
+    leap::note(tag, plan.reached, now);
     tag.row.rate = tag.row.rate.after(snapshot.drawn, age);
     tag.row.max_id = tag.max_id_covering(plan.segment.through);
     let leases = &mut tag.row.leases;

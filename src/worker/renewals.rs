@@ -23,7 +23,7 @@ impl Renewals {
         let at = zone::now();
         let ask = |slot: &SlotRef| {
             let mut state = slot.lock().filter(|state| state.slot.drawn_since_refill(slot.cursor()) > 0)?;
-            let need = RefillRequest { count: 0, node: None, at };
+            let need = RefillRequest { count: 0, node: None };
             state.refills.asked().is_none().then(|| state.refills.ask(need, &mut None, shared::uptime()))
         };
         let due =

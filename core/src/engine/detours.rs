@@ -5,14 +5,23 @@
 //! there, and steps over what it reserved in the future when that time really comes.
 
 use super::{Position, Segment};
+use crate::time::Timestamp;
 
 /// How many leaps are remembered.
 const LEAPS: usize = 8;
 
+/// A stretch that the counter leapt over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Leap {
+    pub over: Segment,
+    /// When the tag's row was last written before that.
+    pub since: Timestamp,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Detours {
-    /// Stretches that the counter leapt over, in rising order. They may overlap `used_ahead`.
-    pub unused: Vec<Segment>,
+    /// In rising order. They may overlap `used_ahead`.
+    pub unused: Vec<Leap>,
     /// Stretches that were reserved before a return. They are never reserved again.
     pub used_ahead: Vec<Segment>,
 }
@@ -22,12 +31,12 @@ impl Detours {
     pub const FAR_SECONDS: i64 = 36 * 3600;
 
     /// Notes that the clock has lifted the counter over `lift`, of which the part `leap` is a far one.
-    pub fn note(&mut self, lift: Segment, leap: Option<Segment>) {
-        let reached = leap.map_or(lift.through, |leap| leap.after);
-        self.unused.retain(|unused| unused.through <= reached);
+    pub fn note(&mut self, lift: Segment, leap: Option<Leap>) {
+        let reached = leap.map_or(lift.through, |leap| leap.over.after);
+        self.unused.retain(|leap| leap.over.through <= reached);
         // A leap that was noted with nothing reserved beyond it may have been drawn into since.
-        for unused in self.unused.iter_mut().filter(|unused| unused.through > lift.after) {
-            unused.after = unused.after.max(lift.after);
+        for Leap { over, .. } in self.unused.iter_mut().filter(|leap| leap.over.through > lift.after) {
+            over.after = over.after.max(lift.after);
         }
         self.unused.extend(leap);
         self.unused.drain(..self.unused.len().saturating_sub(LEAPS));
@@ -35,18 +44,18 @@ impl Detours {
 
     /// Gives up the way back to `position` or below.
     pub fn leave_behind(&mut self, position: Position) {
-        self.unused.retain(|unused| unused.through > position);
-        self.unused.iter_mut().for_each(|unused| unused.after = unused.after.max(position));
+        self.unused.retain(|leap| leap.over.through > position);
+        self.unused.iter_mut().for_each(|Leap { over, .. }| over.after = over.after.max(position));
     }
 
     /// The leap that a clock whose floor is `floor` has not yet left behind.
-    pub fn leap_at(&self, floor: Position) -> Option<Segment> {
-        self.unused.iter().copied().find(|unused| unused.through >= floor)
+    pub fn leap_at(&self, floor: Position) -> Option<Leap> {
+        self.unused.iter().copied().find(|leap| leap.over.through >= floor)
     }
 
     /// Returns to the start of `leap` from `reserved`.
     pub fn go_back(&mut self, leap: Segment, reserved: Position) {
-        self.unused.retain(|unused| unused.through <= leap.after);
+        self.unused.retain(|earlier| earlier.over.through <= leap.after);
         self.step_over((reserved > leap.through).then_some(Segment { after: leap.through, through: reserved }));
     }
 
@@ -65,9 +74,11 @@ impl Detours {
         self.used_ahead.iter().any(|used| (used.after + 1..=used.through).contains(&position))
     }
 
-    /// Where a way from `from` to `to` ends, if what was used ahead does not count towards it.
-    pub(super) fn lengthen(&self, from: Position, to: Position) -> Position {
-        let on_the_way = self.used_ahead.iter().filter(|used| used.through > from);
+    /// Where a way from `from` to `to` ends, if what was used ahead does not count towards it. Stepping over a
+    /// stretch gives a counter a lead, which is taken to last until a clock at `floor` is as far beyond it again.
+    pub(super) fn lengthen(&self, from: Position, to: Position, floor: Position) -> Position {
+        let on_the_way =
+            self.used_ahead.iter().filter(|used| used.through > from && used.through + used.size() > floor);
         on_the_way.fold(to, |to, used| if used.after < to { to.saturating_add(used.size()) } else { to })
     }
 

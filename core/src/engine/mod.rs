@@ -18,7 +18,7 @@ mod stock;
 
 pub use bounds::{Bounds, Rhythm};
 pub use cursor::{Cursor, Miss, Window, Word};
-pub use detours::Detours;
+pub use detours::{Detours, Leap};
 pub use lineage::{Identity, Lineage, Surroundings};
 pub use plan::{Plan, PlanError, RowSnapshot, RowVersion, SlotSnapshot, plan};
 pub use refill::{RefillRequest, Refills, Round, WorkerBlock};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Node;
-use crate::time::{Timestamp, Uptime};
+use crate::time::Uptime;
 
 /// How many refills make a run.
 const RUN: u32 = 50;
@@ -40,8 +40,6 @@ pub struct RefillRequest {
     pub count: u64,
     /// The node number that they draw as.
     pub node: Option<Node>,
-    /// The time by their clock. Planning from it keeps them and the worker in the same period.
-    pub at: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -14,6 +14,8 @@ const BURST_PER_SECOND: f64 = 10_000_000.0;
 const BURST_SECONDS: f64 = 100.0;
 /// The least rate that is allowed for, however quiet the tag has been.
 const LEAST_PER_SECOND: f64 = 100_000.0;
+/// A coordinator gives whole blocks at once, which no rate foretells. It may have given this many unseen.
+const UNSEEN_LEASES: u64 = 8;
 /// The recorded rate counts this many times over.
 const MARGIN: f64 = 10.0;
 const YEAR_SECONDS: f64 = 366.0 * 86_400.0;
@@ -41,13 +43,15 @@ impl Rate {
 }
 
 /// What sizes a tag's skip.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Skip {
     /// The tag's `failover_gap`. Without one, the skip is automatic.
     pub gap: Option<u64>,
     pub rate: Rate,
     /// The seconds since the row was last written.
     pub missed: f64,
+    /// The largest block that it has lately leased to a shard.
+    pub lease: u64,
 }
 
 impl Skip {
@@ -59,14 +63,10 @@ impl Skip {
             let from = detours.clear_after(bounds.lift(last)).after;
             return from + self.size(bounds.room(from));
         };
-        let ahead = |seconds: u64| bounds.floor.saturating_add(seconds * per_second);
-        let reach = ahead(PACED_REACH_SECONDS);
-        // A counter that was ahead of the clock may have stayed as far ahead. But a far lead that the clock
-        // has since made up came from a clock that was behind when the row was written.
-        let kept_lead = last.saturating_add((self.missed.max(0.0) * per_second as f64) as u64);
-        let is_false = last <= reach && kept_lead > ahead(Detours::FAR_SECONDS.unsigned_abs());
-        let landing = if is_false { reach } else { kept_lead.max(reach) }.saturating_add(PACED_SECONDS * per_second);
-        detours.lengthen(bounds.lift(last), landing).min(bounds.ceiling).max(last)
+        // A counter that was ahead of the clock may have stayed as far ahead.
+        let kept_lead = last.saturating_add((self.missed.max(0.0) * per_second as f64) as u64).min(bounds.ceiling);
+        let landing = kept_lead.max(bounds.floor + PACED_REACH_SECONDS * per_second) + PACED_SECONDS * per_second;
+        detours.lengthen(last, landing, bounds.floor).min(bounds.ceiling).max(last)
     }
 
     /// How many of `room` positions to pass over. It is never more than half of them.
@@ -80,7 +80,8 @@ impl Skip {
         let missed =
             if is_from_future { self.missed.rem_euclid(YEAR_SECONDS) } else { self.missed.clamp(0.0, YEAR_SECONDS) };
         let allowance = scale(room) * unforeseen(missed) + MARGIN * self.rate.per_second * missed;
-        BASE.min(tenth).saturating_add(allowance as u64).min(room.div_ceil(2))
+        let leases = self.lease.saturating_mul(UNSEEN_LEASES);
+        BASE.min(tenth).saturating_add(leases).saturating_add(allowance as u64).min(room.div_ceil(2))
     }
 
     /// Whether `room` is too little for the whole allowance. A backup's age then pays for no other skip.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use leaf_core::engine::*;
-use leaf_core::time::Uptime;
+use leaf_core::time::{Timestamp, Uptime};
 use proptest::prelude::*;
 
 use crate::seeded;
@@ -12,7 +12,7 @@ const CALLER: Process = Process(1);
 const STEPS: Steps = Steps { min: 1000, max: 4_000_000 };
 
 fn exactly(gap: u64) -> Skip {
-    Skip { gap: Some(gap), rate: Rate::default(), missed: 0.0 }
+    Skip { gap: Some(gap), ..Skip::default() }
 }
 
 /// One tag on one server.
@@ -71,7 +71,7 @@ impl World {
         let plan = plan(&snapshot, &self.record(), &self.bounds, needed)?;
         self.write(self.reserved.max(plan.segment.through));
         let leap = Segment { after: plan.reached, through: self.bounds.lift(plan.reached) };
-        self.detours.note(leap, (leap.size() > 0).then_some(leap));
+        self.detours.note(leap, (leap.size() > 0).then_some(Leap { over: leap, since: Timestamp(0) }));
         self.slot.record(snapshot.generation, &plan, self.version());
         assert!(self.slot.serve(&self.cursor, snapshot.generation, &plan, None, self.now));
         Ok(plan)
@@ -331,7 +331,7 @@ fn the_slowest_refill_is_forgotten_after_a_hundred_more() {
     let (mut refills, start) = (Refills::default(), Uptime::ZERO + Duration::from_secs(1));
     assert_eq!(refills.slowest(), None);
     for millis in [900, 900].into_iter().chain(1..=100) {
-        refills.ask(RefillRequest { count: 1, node: None, at: leaf_core::time::Timestamp(0) }, &mut None, start);
+        refills.ask(RefillRequest { count: 1, node: None }, &mut None, start);
         refills.count_served(start + Duration::from_millis(millis));
     }
     assert_eq!(refills.slowest(), Some(Duration::from_millis(100)));
@@ -354,14 +354,14 @@ proptest! {
     /// times the recorded rate.
     #[test]
     fn a_later_copy_lands_beyond_where_an_earlier_one_has_got(per_second in 0.0..1e6, early in 0.0..1e7, gap in 1.0..1e7) {
-        let size = |missed| Skip { gap: None, rate: Rate { per_second, seconds: 60.0 }, missed }.size(1 << 62);
+        let size = |missed| Skip { rate: Rate { per_second, seconds: 60.0 }, missed, ..Skip::default() }.size(1 << 62);
         let drawn = (100_000.0 + 10.0 * per_second) * gap * 0.999;
         prop_assert!(size(early + gap) > size(early) + drawn as u64);
     }
 
     #[test]
     fn an_automatic_skip_leaves_half_of_any_room(room: u64, per_second in 0.0..1e18, missed in -1e9..1e12) {
-        let size = Skip { gap: None, rate: Rate { per_second, seconds: 1.0 }, missed }.size(room);
+        let size = Skip { rate: Rate { per_second, seconds: 1.0 }, missed, ..Skip::default() }.size(room);
         prop_assert!(size <= room.div_ceil(2) && size >= room.div_ceil(10).min(10_000_000));
     }
 
@@ -379,9 +379,9 @@ proptest! {
                 _ => {}
             }
             if let Some(leap) = world.detours.leap_at(floor) {
-                world.detours.go_back(leap, world.reserved);
+                world.detours.go_back(leap.over, world.reserved);
                 world.crash();
-                world.write(leap.after);
+                world.write(leap.over.after);
             }
             for position in (0..calls).filter_map(|_| world.draw(1)) {
                 prop_assert!(seen.insert(position), "{position} came twice");
@@ -395,7 +395,7 @@ fn a_rate_averages_the_last_hour_and_warns_only_where_the_room_is_too_small() {
     let rate = (0..600).fold(Rate::default(), |rate, _| rate.after(6000, 60.0));
     assert!((99.9..100.1).contains(&rate.per_second) && rate.seconds == 3600.0, "{rate:?}");
     assert!(rate.after(0, 86_400.0).per_second < 5.0);
-    let skip = Skip { gap: None, rate, missed: 0.0 };
+    let skip = Skip { rate, missed: 0.0, ..Skip::default() };
     assert_eq!([700_000, 800_000].map(|room| skip.falls_short(room)), [true, false]);
 }
 
@@ -408,4 +408,22 @@ fn a_paced_tag_reserves_a_minute_ahead_however_often_it_crashes() {
     world.crash();
     assert_eq!(world.draw(1), Some(7001));
     assert!(world.reserved <= 7400);
+}
+
+/// Where a copy of a tag with 100 positions a second lands, in seconds, if its row showed `last` at `then`.
+fn paced_landing([last, then, now]: [u64; 3], detours: &Detours) -> u64 {
+    let bounds = Bounds { floor: now * 100, rhythm: Rhythm::Paced { per_second: 100 }, ..Bounds::up_to(1 << 40) };
+    Skip { missed: (now - then) as f64, ..Skip::default() }.landing(last * 100, &bounds, detours) / 100
+}
+
+#[test]
+fn a_paced_copy_keeps_a_far_lead_even_as_the_clock_catches_up_with_it() {
+    assert_eq!(paced_landing([300_000, 1000, 299_960], &Detours::default()), 300_000 + 298_960 + 10);
+}
+
+#[test]
+fn a_paced_copy_clears_the_lead_that_its_source_gained_by_stepping_over_what_it_had_used() {
+    let detours = Detours { used_ahead: vec![Segment { after: 1_000_000, through: 1_360_000 }], unused: Vec::new() };
+    let landings = [9000, 10_500, 13_602, 17_300].map(|now| paced_landing([1000, 1000, now], &detours) - now);
+    assert_eq!(landings, [70, 3670, 3670, 70]);
 }

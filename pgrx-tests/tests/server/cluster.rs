@@ -218,3 +218,26 @@ fn a_shard_takes_no_lease_from_a_tag_that_has_started_again() {
     db.draw("t", 100);
     assert_says(&db.fails("55P03", &format!("SET leaf_id.wait_timeout = '1s'; {NEXT}")), "has passed");
 }
+
+#[test]
+fn a_restored_coordinator_clears_whole_leases_that_it_has_missed_even_in_a_small_range() {
+    const ATTACH: &str = "SELECT leaf_attach('c', 'coordinator')";
+    const FIRST: &str = "SELECT blocks[1] FROM id_segment";
+    let (coordinator, mut db) = Server::with("SELECT leaf_create_code('c')");
+    let (first, mut a) = shard(&[&coordinator], ATTACH);
+    // The first lease is long past, so the rate says nothing of the next ones.
+    db.run("UPDATE id_segment SET rate = 0, rate_seconds = 3600");
+    let mut backup = coordinator.plain_backup();
+    (0..3).for_each(|_| a.run(&format!("SELECT leaf_drop_tag('c'); {ATTACH}")));
+    backup.start();
+    assert!(shard(&[&backup], ATTACH).1.int(FIRST) >= first.connect().int("SELECT blocks[2] FROM id_segment"));
+}
+
+#[test]
+fn a_dump_of_a_lone_tag_does_not_detach_a_shards() {
+    let (coordinator, _) = Server::with(TAG);
+    let (shard, mut db) = shard(&[&coordinator], "SELECT leaf_attach('t', 'coordinator')");
+    let restored = shard.script_runner("postgres", &coordinator.dump_script(&["--data-only"])).output().unwrap();
+    assert!(String::from_utf8_lossy(&restored.stderr).contains("Its upstream differs"));
+    assert_eq!(db.text("SELECT upstream FROM id_segment"), "coordinator");
+}

@@ -56,7 +56,9 @@ pub fn inserted(mut row: Row) -> Result<Row> {
 /// same migrations. The row that comes takes over, and the grants stay.
 fn take_over(tag: &mut Tag, twin: Tag) -> Result<()> {
     let conflict = twin.row.spec.conflict(&tag.row.spec).and(tag.row.spec.conflict(&twin.row.spec));
-    if let Some(column) = conflict.filter(|_| tag.row.sequence.is_none() || twin.row.sequence.is_none()) {
+    let conflict = conflict.filter(|_| tag.row.sequence.is_none() || twin.row.sequence.is_none());
+    // A shard that counted for itself would run into other shards' blocks.
+    if let Some(column) = conflict.or((twin.is_attached() && !tag.is_attached()).then_some("upstream")) {
         return Err(twin.error(Problem::Exists { conflict: Some(column) }));
     }
     let has_issued = tag.has_issued();

@@ -1,6 +1,7 @@
 //! A row that is updated: by a user, by an outside allocator, or by replication.
 
 use leaf_core::Invalid;
+use leaf_core::engine::Leap;
 use pgrx::spi::quote_literal;
 
 use super::check_attachment;
@@ -111,7 +112,10 @@ fn replicated(old: &Row, row: &mut Row) {
     let is_sealed = row.stamp.as_deref() == Some(Stamp::SEALED);
     // The publisher hands back at each clean stop, and may draw on unseen. Only after a seal, or a return
     // from a wrong clock, is a lower `max_id` the whole truth, and only if no one has drawn here.
-    let may_lower = is_faithful && (is_sealed || row.detours.used_ahead.len() > old.detours.used_ahead.len());
+    let is_within = |leap: &Leap| (row.max_id..old.max_id).contains(&leap.over.through.cast_signed());
+    let has_returned =
+        row.detours.used_ahead.len() > old.detours.used_ahead.len() || old.detours.unused.iter().any(is_within);
+    let may_lower = is_faithful && (is_sealed || has_returned);
     if !may_lower {
         row.max_id = row.max_id.max(old.max_id);
     }

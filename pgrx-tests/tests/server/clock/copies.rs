@@ -103,3 +103,20 @@ fn a_stop_under_a_clock_that_was_far_behind_does_not_throw_a_copy_ahead() {
     run.db.run("SELECT leaf_skip_ahead()");
     run.draw_at(LATER_TODAY);
 }
+
+#[test]
+fn a_return_skips_again_only_for_a_skip_since_the_leap_and_by_the_time_since_then() {
+    let mut run = Run::start();
+    run.db.run("SELECT leaf_create_format('year', '{yyyy}-{seq:14}'); COMMIT; SELECT leaf_skip_ahead()");
+    let serial_at = |run: &mut Run, time| {
+        run.server.stop_clock(time);
+        run.db.int("SELECT serial FROM leaf_decode_no('year', leaf_next_no('year'))")
+    };
+    let before = serial_at(&mut run, TODAY);
+    serial_at(&mut run, NEXT_YEAR);
+    run.back_up();
+    assert!(serial_at(&mut run, LATER_TODAY) < before + 10_000);
+    run.restore();
+    // Five minutes call for about a billion, and the months since New Year for a trillion.
+    assert!((1_000_000_000..2_000_000_000).contains(&(serial_at(&mut run, LATER_TODAY) - before)));
+}

@@ -17,7 +17,11 @@ pub struct Run {
 
 impl Run {
     pub fn start() -> Self {
-        let server = Config::test().fake_clock().start();
+        Self::on(Config::test())
+    }
+
+    pub fn on(config: Config) -> Self {
+        let server = config.fake_clock().start();
         server.stop_clock(TODAY);
         let (server, db) = server.and(TAGS);
         Self { server, db, drawn: Vec::new() }

@@ -120,3 +120,36 @@ fn managing_a_tag_before_it_has_come_back_keeps_the_way_open() {
     run.db.fails("42809", "SELECT leaf_set_template('day', 'D{yyyyMMdd}-{seq:4}')");
     assert_eq!(run.draw_at(LATER_TODAY), "20400505-5001");
 }
+
+#[test]
+fn a_draw_that_gave_up_before_the_leap_does_not_hide_it() {
+    let mut run = Run::start();
+    run.draw_at(TODAY);
+    run.db.fails("55P03", "SELECT leaf_seal(); COMMIT; SET leaf_id.wait_timeout = '300ms'; SELECT leaf_next_no('day')");
+    run.server.stop_clock("2040-05-08 00:00:00");
+    let refills = run.db.status("day", "refills");
+    run.db.run("SELECT leaf_unseal()");
+    until("the old request is answered", || run.db.status("day", "refills") > refills);
+    run.draw_at("2040-05-08 00:00:00");
+    run.draw_at(LATER_TODAY);
+}
+
+#[test]
+fn a_subscriber_follows_a_publisher_that_hands_back_what_it_reserved_beyond_a_leap() {
+    const MAX_ID: &str = "SELECT max_id FROM id_segment WHERE biz_tag = 's'";
+    let mut run = Run::on(Config::test().set("wal_level = logical"));
+    run.draw_at(TODAY);
+    run.db.run("CREATE PUBLICATION p FOR ALL TABLES");
+    let (_subscriber, mut target) = Server::with("");
+    target.run(&format!(
+        "CREATE SUBSCRIPTION s CONNECTION 'host=127.0.0.1 port={} user=postgres' PUBLICATION p",
+        run.server.port
+    ));
+    target.until("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel");
+    let present = target.int(MAX_ID);
+
+    run.server.stop_clock(NEXT_YEAR);
+    until("the subscriber has the renewal", || target.int(MAX_ID) > present);
+    run.restart_at(NEXT_YEAR, Stop::Fast);
+    until("the subscriber has what was handed back", || target.int(MAX_ID) <= present);
+}
