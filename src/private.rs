@@ -4,7 +4,7 @@
 //! from the slot until then, and what was drawn stays drawn: the cursor is not moved back, and the
 //! worker's next reservation starts above it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use leaf_core::engine::{Bounds, PlanError, RefillRequest};
 use once_cell::sync::Lazy;
 use pgrx::pg_sys::SubTransactionId;
@@ -14,7 +14,7 @@ use crate::change::{self, Followed, Locked, Outcome, Reserved, Reserver};
 use crate::error::{Problem, Result, TimeoutCause};
 use crate::pg::hooks::{self, End};
 use crate::pg::table::Patience;
-use crate::pg::{Local, process, wal, xact};
+use crate::pg::{Local, Oid, changes, process, wal, xact};
 use crate::shared::{Database, SlotKey, SlotRef};
 
 /// The current transaction's private reservations.
@@ -24,6 +24,8 @@ struct Holdings {
     slots: HashMap<SlotKey, (SlotRef, Option<SubTransactionId>)>,
     /// The slots of which a savepoint has undone a reservation.
     undone: HashMap<SlotKey, SlotRef>,
+    /// The sequences whose files it has made, and drawn from with `nextval`.
+    rewritten: HashSet<Oid>,
     duties: Vec<(SubTransactionId, Box<dyn FnOnce()>)>,
 }
 
@@ -66,6 +68,14 @@ pub fn reserve(slot: SlotRef, request: RefillRequest, bounds: &Bounds) -> Result
     })
 }
 
+/// Readies a sequence whose file this transaction has made, for `nextval` to draw from in our place.
+pub fn leave_to_nextval(sequence: Oid) -> Result<()> {
+    HOLDINGS.borrow_mut().rewritten.insert(sequence);
+    xact::with_scratch_memory(|| {
+        Followed::wait(Some(sequence)).map_or(Ok(()), |followed| change::prepare_for_nextval(&followed))
+    })
+}
+
 /// Does `duty` if the current savepoint or transaction rolls back, while its slots are still its own. It must not fail.
 pub fn before_rollback(duty: impl FnOnce() + 'static) {
     HOLDINGS.borrow_mut().duties.push((xact::current_subtransaction(), Box::new(duty)));
@@ -81,6 +91,10 @@ fn ended(end: End) {
         duty();
     }
     let release = |slot: &SlotRef| {
+        // A handle may have cached values of the reservation.
+        if end != End::Commit {
+            changes::note();
+        }
         slot.answer(|state| {
             state.slot.release(slot.cursor(), process::me(), end == End::Commit);
             true
@@ -92,6 +106,10 @@ fn ended(end: End) {
             let undone = std::mem::take(&mut HOLDINGS.borrow_mut().undone);
             for slot in undone.into_values() {
                 xact::with_snapshot(|| change::cover_drawn(slot)).unwrap_or_else(|error| error.raise());
+            }
+            let rewritten = std::mem::take(&mut HOLDINGS.borrow_mut().rewritten);
+            for sequence in rewritten {
+                xact::with_snapshot(|| change::catch_up_with_nextval(sequence)).unwrap_or_else(|error| error.raise());
             }
         }
         End::Rollback(first) => {

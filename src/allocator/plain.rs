@@ -4,9 +4,10 @@ use leaf_core::engine::{Bounds, Miss, Position, Window};
 
 use super::source::Source;
 use super::{DrawRequest, Handle, require_writable};
-use crate::change::{self, Followed};
+use crate::change::Followed;
 use crate::error::Result;
-use crate::pg::{sequence, xact};
+use crate::pg::sequence;
+use crate::private;
 use crate::shared::SlotRef;
 
 impl Handle {
@@ -38,9 +39,7 @@ impl Handle {
             }
             Source::Rewritten { sequence, is_prepared: false } => {
                 require_writable(self.tag.name())?;
-                xact::with_scratch_memory(|| {
-                    Followed::wait(Some(sequence)).map_or(Ok(()), |followed| change::prepare_for_nextval(&followed))
-                })?;
+                private::leave_to_nextval(sequence)?;
                 self.source = Source::Rewritten { sequence, is_prepared: true };
                 self.next_native()
             }

@@ -87,13 +87,18 @@ impl Followed {
         Ok(result)
     }
 
-    /// Whether the sequence has been restarted since `row` was written, and not drawn from since.
+    /// Whether the sequence has been restarted on this copy since `row` was written, and not drawn from since.
+    /// Setting it to go on above a table's rows is no restart, nor is moving it forward.
     pub(super) fn is_restarted_since(&self, row: &Row) -> bool {
         let page = self.0.page();
+        let (is_rewritten, is_back) =
+            (row.sequence_file != Some(self.0.file().into()), page.last_value() <= row.max_id);
         // Setting one that was never drawn from changes no value. Restoring a dump does that too.
         let is_loaded = matches!(row.stamp.as_deref(), Some(Stamp::COPY | Stamp::REPLICA));
-        let is_set = page.last_value() <= row.max_id || !is_loaded && !page.is_uncalled_since_written();
-        !page.is_called() && (is_set || row.sequence_file != Some(self.0.file().into()))
+        let is_set = is_back || !is_loaded && !page.is_uncalled_since_written();
+        let is_restart =
+            if page.last_value() <= self.0.options.start { is_rewritten || is_set } else { is_rewritten && is_back };
+        is_restart && !page.is_called() && !page.is_replayed()
     }
 
     /// The row that the sequence gets on first use.
@@ -166,6 +171,18 @@ pub fn prepare_for_nextval(followed: &Followed) -> Result<()> {
         }
         Some((Provenance::Own, _)) | None => Ok(()),
     }
+}
+
+/// Brings the row of a sequence up to what `nextval` has drawn in our place. A subscriber goes on from the
+/// row, and so does a named tag once the sequence is dropped.
+pub fn catch_up_with_nextval(sequence: Oid) -> Result<()> {
+    // The transaction may have dropped the extension.
+    let Ok(tags) = Tags::write() else { return Ok(()) };
+    if let Some(mut locked) = Locked::wait(&tags, sequence.to_u32().into())? {
+        raise_counter(locked.followed.as_ref(), &mut locked.tag, None, i64::MIN)?;
+        locked.save(Author::Other);
+    }
+    Ok(())
 }
 
 impl Locked<'_> {

@@ -18,7 +18,7 @@ mod manage;
 mod reserve;
 mod seal;
 
-pub use self::follow::{Followed, prepare_for_nextval};
+pub use self::follow::{Followed, catch_up_with_nextval, prepare_for_nextval};
 pub use self::hand_back::{cover_drawn, hand_back_all};
 pub use self::lease::Lease;
 pub use self::manage::insert;
@@ -64,11 +64,12 @@ fn take_effect(table: Oid, before: &Row, row: &mut Row, author: Author) {
         slot_of(table, before).inspect(SlotRef::close);
     }
 
-    // What a handle keeps. With a cache, that includes values, which closing the slot does not reach.
+    // What a handle keeps. With a cache, its own or its sequence's, that includes values,
+    // which closing the slot does not reach.
     let is_kept_alike = row.spec == before.spec
         && (&row.owner, &row.upstream, row.cache) == (&before.owner, &before.upstream, before.cache)
         && (&row.leases.leased_nodes, row.leases.node) == (&before.leases.leased_nodes, before.leases.node);
-    if is_new_lifetime || !is_kept_alike || voids_segments && row.cache > 1 {
+    if is_new_lifetime || !is_kept_alike || voids_segments && (row.cache > 1 || row.sequence.is_some()) {
         [before, row].into_iter().for_each(outdate_handles);
     }
 }

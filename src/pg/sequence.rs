@@ -33,7 +33,7 @@ struct Counter {
 pub struct Options {
     sequence: Oid,
     data_type: Oid,
-    start: i64,
+    pub start: i64,
     pub increment: i64,
     pub max: i64,
     pub min: i64,
@@ -193,6 +193,15 @@ impl Page<'_> {
     pub fn version(&self) -> PageVersion {
         // SAFETY: as above. A page begins with its LSN.
         PageVersion(unsafe { self.header.cast::<u64>().read() })
+    }
+
+    /// Whether it was last changed before this server's recovery ended, and so, on a copy, by the source.
+    pub fn is_replayed(&self) -> bool {
+        // SAFETY: as above. The timeline pointer may be null, and without a recovery the result is 0.
+        unsafe {
+            let pg_sys::PageXLogRecPtr { xlogid, xrecoff } = (*self.header).pd_lsn;
+            (1..=pg_sys::GetXLogReplayRecPtr(ptr::null_mut())).contains(&(u64::from(xlogid) << 32 | u64::from(xrecoff)))
+        }
     }
 
     /// Does what `setval` does. The transaction must have an XID, so that its commit flushes the record.

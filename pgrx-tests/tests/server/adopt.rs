@@ -249,3 +249,12 @@ fn an_identity_that_was_widened_while_adopted_is_released_with_its_whole_range()
     db.run("ALTER TABLE o ALTER id TYPE bigint; SELECT leaf_release('o', 'id'); SELECT setval('o_id_seq', 2147483647)");
     assert_eq!(db.int(INSERT), 2_147_483_648);
 }
+
+#[test]
+fn a_tag_keeps_what_the_transaction_that_made_its_sequence_drew() {
+    let (_server, mut db) =
+        Server::with("CREATE TABLE o (id bigserial); SELECT leaf_adopt('o', 'id', 't'); SELECT leaf_next_ids('t', 5)");
+    assert_eq!(db.int("SELECT max_id FROM id_segment"), 5);
+    db.run("DROP TABLE o");
+    assert_eq!(db.next("t"), 6);
+}

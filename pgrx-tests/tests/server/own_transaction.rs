@@ -119,3 +119,11 @@ fn what_a_committed_transaction_drew_survives_a_crash_even_from_a_rolled_back_sa
         assert!(db.next(tag) > 1, "{end}");
     }
 }
+
+#[test]
+fn a_cache_does_not_outlive_the_private_reservation_that_filled_it() {
+    let (mut server, mut db) = Server::with("SELECT leaf_create_tag('t', cache => 100)");
+    db.run(&format!("BEGIN; UPDATE id_segment SET description = 'held'; {NEXT}; ROLLBACK"));
+    let committed = db.int(NEXT);
+    assert!(server.restart(Stop::Immediate).int(NEXT) > committed);
+}

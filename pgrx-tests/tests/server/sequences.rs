@@ -241,3 +241,16 @@ fn a_clone_from_before_the_first_draw_skips_unless_its_sequence_is_set() {
     assert_eq!(first_id("test", "SELECT setval('o_id_seq', 1, false)"), 1);
     assert!(server.log().contains("tag \"public.o_id_seq\" is a copy"));
 }
+
+#[test]
+fn only_a_restart_on_the_copy_itself_cancels_its_skip() {
+    let (server, mut db) = Server::with("CREATE SEQUENCE s; CREATE SEQUENCE a; CREATE SEQUENCE b; CREATE SEQUENCE c");
+    const ALL: &str = "SELECT leaf_nextval(name::regclass) FROM unnest('{s,a,b,c}'::text[]) name";
+    db.run(ALL);
+    db.run("ALTER SEQUENCE s RESTART; SELECT setval('a', 5000, false)");
+    let mut copy = server.plain_backup();
+    copy.start();
+    let mut copy = copy.connect();
+    copy.run("SELECT setval('b', 2, false); ALTER SEQUENCE c RESTART WITH 5000");
+    assert!(copy.ints(ALL).iter().all(|&id| id > 10_000_000));
+}
