@@ -34,6 +34,10 @@ pub fn against_nextval() {
     against_target("A one-row insert", sprints(["ours", "theirs"], insert), 1.0);
     let costs = sprints([FOLLOWED, NEXTVAL], |draw| looped(&mut db, &format!("v := {draw}"), 100_000));
     against_target("A PL/pgSQL loop", costs, 1.0);
+    db.run("CREATE UNLOGGED SEQUENCE unlogged");
+    let draws = ["leaf_nextval('unlogged')", "nextval('unlogged')"];
+    let costs = sprints(draws, |draw| nanos_each(&mut db, &count_of(draw, 100_000), 100_000));
+    println!("| A sequence that is left to `nextval`, in bulk | {} | |", versus(costs));
 
     // The twins have the same names in two schemas, so that both sides pay the same to look one up.
     for schema in ["ours", "theirs"] {
