@@ -94,8 +94,8 @@ COMMENT ON FUNCTION leaf_catalog._leaf_series_shape IS 'one row for a series tha
 CREATE TYPE leaf_catalog._leaf_place AS (key text, period date, serial bigint);
 COMMENT ON TYPE leaf_catalog._leaf_place IS 'a counter of a series, and a serial of it';
 
-CREATE FUNCTION leaf_catalog._leaf_series_place(tag text, key text, number text) RETURNS SETOF leaf_catalog._leaf_place
-    STABLE STRICT PARALLEL RESTRICTED ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'series_place_wrapper';
+CREATE FUNCTION leaf_catalog._leaf_series_place(tag text, key "any", number "any") RETURNS leaf_catalog._leaf_place
+    STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'series_place_wrapper';
 COMMENT ON FUNCTION leaf_catalog._leaf_series_place IS 'where the number of a row with this key belongs, if the series could have given it';
 
 CREATE FUNCTION leaf_decode_key(tag text, no text) RETURNS text

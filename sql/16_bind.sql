@@ -38,8 +38,9 @@ AS $$
 BEGIN
     PERFORM leaf_catalog._leaf_column(bound, number);
     SELECT b.biz_tag, b.arguments,
-           format('SELECT place.* FROM %s %s r, leaf_catalog._leaf_series_place(%L::text, %s, r.%I::text) place',
-                  CASE WHEN relkind = 'r' THEN 'ONLY' END, bound, b.biz_tag, coalesce('r.' || quote_ident(key_column), quote_literal('')) || '::text', number)
+           format('SELECT (place).* FROM (SELECT leaf_catalog._leaf_series_place(%L::text, %s, r.%I) FROM %s %s r OFFSET 0) r (place) '
+                  'WHERE (place).serial IS NOT NULL',
+                  b.biz_tag, coalesce('r.' || quote_ident(key_column), $empty$''::text$empty$), number, CASE WHEN relkind = 'r' THEN 'ONLY' END, bound)
     INTO biz_tag, arguments, places
     FROM leaf_catalog._leaf_bindings() b JOIN pg_class ON oid = relation WHERE relation = bound AND column_name::text = number;
     IF NOT FOUND THEN
@@ -215,18 +216,17 @@ AS $$
 DECLARE
     binding record := leaf_catalog._leaf_binding(table_name, column_name);
 BEGIN
-    -- Each counter's next serial closes its run, as if a row had it.
+    -- A row ends a run of missing serials just below its own, and a counter ends one at its last.
     RETURN QUERY EXECUTE format($query$
-        SELECT key, period, (before + 1)::bigint, (serial - 1)::bigint FROM (
-            SELECT key, period, serial, lag(serial, 1, start - 1.0) OVER (PARTITION BY key, period ORDER BY serial) AS before
-            FROM leaf_catalog._leaf_series_shape($1), (
-                SELECT key COLLATE "C", nullif(period, '-infinity'), serial::numeric FROM (%s) places
-                UNION ALL
-                SELECT key, period, last + 1.0 FROM leaf_catalog._leaf_drawable_counters WHERE biz_tag = $1
-            ) serials (key, period, serial)
-            WHERE serial >= start
+        SELECT key, nullif(period, '-infinity'), before + 1, run_end FROM (
+            SELECT key, period, run_end, lag(serial, 1, $2 - 1) OVER (PARTITION BY key, period ORDER BY serial, run_end) AS before
+            FROM (SELECT key COLLATE "C", period, serial, serial - 1 FROM (%s) places WHERE serial >= $2
+                  UNION ALL
+                  SELECT key, coalesce(period, '-infinity'), last, last FROM leaf_catalog._leaf_drawable_counters WHERE biz_tag = $1
+            ) serials (key, period, serial, run_end)
         ) neighbours
-        WHERE serial > before + 1 ORDER BY 1, 2, 3$query$, binding.places) USING binding.biz_tag;
+        WHERE run_end > before ORDER BY 1, 2, 3$query$, binding.places)
+    USING binding.biz_tag, (SELECT start FROM leaf_catalog._leaf_series_shape(binding.biz_tag));
 END
 $$;
 COMMENT ON FUNCTION leaf_gaps IS 'the serials that a series has given and a bound column lacks';

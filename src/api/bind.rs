@@ -4,15 +4,15 @@ use leaf_core::Invalid;
 use pgrx::iter::TableIterator;
 use pgrx::{IntoDatum, name, pg_extern};
 
-use super::Sql;
 use super::guard::fired;
+use super::{Sql, TagCall};
 use crate::allocator::{NamedHandle, require_writable};
 use crate::counters::CounterName;
 use crate::error::{Error, Result};
 use crate::pg::call::{Call, Owned, sql_function};
 use crate::pg::row_update::RowUpdate;
 use crate::pg::table::Table;
-use crate::pg::value::{self, LongText, Period, Text};
+use crate::pg::value::{self, Period, Text};
 use crate::pg::{Datum, Oid, role, xact};
 use crate::series::binding::{self, Binding};
 use crate::series::{self, SeriesTag, at_commit};
@@ -20,6 +20,7 @@ use crate::series::{self, SeriesTag, at_commit};
 sql_function!(number_row);
 sql_function!(confirm_row);
 sql_function!(number_at_commit);
+sql_function!(series_place);
 
 fn number_row(call: &Call<Owned<Binding>>) -> Result<Option<Datum>> {
     let fired = fired(call)?;
@@ -65,16 +66,18 @@ fn series_shape(
     })
 }
 
-#[pg_extern]
-fn series_place(
-    tag: Text,
-    key: Text,
-    number: LongText,
-) -> Sql<TableIterator<'static, (name!(key, Text), name!(period, Period), name!(serial, i64))>> {
-    with_series(&tag, "leaf_gaps", |series| {
-        let place = number.short().and_then(|number| series.place_of(&key.0, &number));
-        Ok(TableIterator::new(place.map(|(name, serial)| (Text(name.key.into()), name.period, serial))))
-    })
+/// `(tag, key, number)`. It returns a `_leaf_place`.
+fn series_place(call: &TagCall) -> Result<Option<Datum>> {
+    let handle = call.handle()?.to_read()?;
+    let series = SeriesTag::of(&handle.tag, "leaf_gaps")?;
+    let [key_digits, digits] = &mut [itoa::Buffer::new(); 2];
+    let (Some(key), Some(number)) = (call.cell(1), call.cell(2).filter(|number| number.is_short())) else {
+        return Ok(None);
+    };
+    let place = series.place_of(&key.text(key_digits), &number.text(digits));
+    Ok(place.map(|(name, serial)| {
+        call.record(&[Some(value::str_datum(&name.key)), name.period.into_datum(), serial.into_datum()])
+    }))
 }
 
 /// Moves a counter past a serial that a table holds.

@@ -102,6 +102,13 @@ impl Cell {
         }
     }
 
+    /// Whether [`Cell::text`] takes it.
+    pub fn is_short(self) -> bool {
+        let is_text = matches!(self.1.base, pg_sys::TEXTOID | pg_sys::VARCHAROID | pg_sys::BPCHAROID);
+        // SAFETY: the datum is of its type.
+        !is_text || unsafe { value::bytes_within(self.0, value::MAX_BYTES) }.is_some()
+    }
+
     pub fn has_text_of(self, other: Self) -> bool {
         self.0 == other.0 || self.text(&mut itoa::Buffer::new()) == other.text(&mut itoa::Buffer::new())
     }

@@ -7,7 +7,7 @@ use leaf_core::time::{Day, Timestamp};
 use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::{FromDatum, IntoDatum};
 
-use super::{MAX_BYTES, bytes_within, decode, short_bytes, str_datum, texts};
+use super::{MAX_BYTES, decode, short_bytes, str_datum, texts};
 
 /// `text`, in any database encoding. pgrx's own strings panic on what is not UTF-8.
 #[derive(Debug, Clone)]
@@ -40,16 +40,9 @@ impl FromDatum for ShortBytes {
     }
 }
 
-/// `text` of any length, which is passed on, and read only if it is short.
+/// `text` of any length, which is passed on and never read.
 #[derive(Clone, Copy)]
 pub struct LongText(Datum);
-
-impl LongText {
-    pub fn short(self) -> Option<String> {
-        // SAFETY: it is `text`, and an argument outlives its call.
-        unsafe { bytes_within(self.0, MAX_BYTES) }.map(|bytes| decode(bytes).into_owned())
-    }
-}
 
 impl FromDatum for LongText {
     unsafe fn from_polymorphic_datum(datum: Datum, is_null: bool, _: Oid) -> Option<Self> {

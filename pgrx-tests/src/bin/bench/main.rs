@@ -28,6 +28,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("series", series::transactions),
     ("series_limits", series::limits),
     ("series_bulk", series::bulk),
+    ("series_audits", series::audits),
     ("statement", latency::statement),
     ("tail", latency::tail),
     ("startup", latency::startup),

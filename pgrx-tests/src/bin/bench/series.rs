@@ -166,3 +166,22 @@ pub fn bulk() {
         println!("| {name} | {} | {} |", shared >> 10, private >> 10);
     }
 }
+
+/// Reading a whole bound table, against what one would write for a column that holds plain serials.
+pub fn audits() {
+    let (_server, mut db) = server();
+    let rows = sized(500_000);
+    new_table(&mut db, BOUND);
+    db.run(&format!("INSERT INTO t (n) SELECT generate_series(1, {rows}) % 1000; COMMIT; ANALYZE t"));
+    heading(&["Work", "ns a row: ours / by hand"]);
+    let by_lag = "SELECT FROM (SELECT id - lag(id) OVER (PARTITION BY n ORDER BY id) FROM t) x (step) WHERE step > 1";
+    for (work, pair) in [
+        ("`leaf_gaps` / `lag`", ["SELECT FROM leaf_gaps('t', 'id')", by_lag]),
+        (
+            "`leaf_catch_up`, as in `leaf_bind` / `max`",
+            ["SELECT leaf_catch_up('t', 'id')", "SELECT max(id) FROM t GROUP BY n"],
+        ),
+    ] {
+        println!("| {work} | {} |", versus(race(pair, |sql| nanos_each(&mut db, sql, rows))));
+    }
+}
