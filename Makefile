@@ -62,6 +62,7 @@ dist:
 
 sandbox:
 	@scripts/sandbox $(PG) $(SANDBOXES)/$(PG)
+	@rm -f "$$($(SANDBOXES)/$(PG)/bin/pg_config --sharedir)"/extension/leaf_id--*.sql
 	@$(MAKE) --no-print-directory install PG_CONFIG=$(SANDBOXES)/$(PG)/bin/pg_config
 
 old-release: sandbox
