@@ -166,7 +166,7 @@ fn state(
         refills.failures.into(),
         refills.slowest().map(|slowest| slowest.as_micros() as f64 / 1000.0),
         used_fraction,
-        tag.layout.lead(position, moment).map(|lead| lead.max(0)),
+        tag.layout.lead(position, moment),
         since.map(At),
         failure.map(|failure| Text(failure.text)),
         refills.block().is_some(),

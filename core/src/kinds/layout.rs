@@ -82,13 +82,14 @@ impl Layout {
         }
     }
 
-    /// How many milliseconds `position` is ahead of the clock, or behind it, if the tag follows one.
+    /// How many milliseconds `position` is ahead of the clock, if the tag follows one.
     pub fn lead(&self, position: Position, now: Moment) -> Option<i64> {
-        match self {
-            Self::Snowflake(snowflake) => Some(snowflake.time_of(position).millis_since(now.utc)),
-            Self::Format(template) => Some((template.time_of(position)?.0 - now.local.0).saturating_mul(1000)),
-            _ => None,
-        }
+        let lead = match self {
+            Self::Snowflake(snowflake) => snowflake.time_of(position).millis_since(now.utc),
+            Self::Format(template) => (template.time_of(position)?.0 - now.local.0).saturating_mul(1000),
+            _ => return None,
+        };
+        Some(lead.max(0))
     }
 
     /// Whether `max_id` is one of the tag's values, as opposed to a position.
