@@ -35,9 +35,7 @@ impl Detours {
         let reached = leap.map_or(lift.through, |leap| leap.over.after);
         self.unused.retain(|leap| leap.over.through <= reached);
         // A leap that was noted with nothing reserved beyond it may have been drawn into since.
-        for Leap { over, .. } in self.unused.iter_mut().filter(|leap| leap.over.through > lift.after) {
-            over.after = over.after.max(lift.after);
-        }
+        self.shorten_to(lift.after);
         self.unused.extend(leap);
         self.unused.drain(..self.unused.len().saturating_sub(LEAPS));
     }
@@ -45,7 +43,14 @@ impl Detours {
     /// Gives up the way back to `position` or below.
     pub fn leave_behind(&mut self, position: Position) {
         self.unused.retain(|leap| leap.over.through > position);
-        self.unused.iter_mut().for_each(|Leap { over, .. }| over.after = over.after.max(position));
+        self.shorten_to(position);
+    }
+
+    /// Makes each leap that ends beyond `position` start no earlier than that.
+    fn shorten_to(&mut self, position: Position) {
+        for Leap { over, .. } in self.unused.iter_mut().filter(|leap| leap.over.through > position) {
+            over.after = over.after.max(position);
+        }
     }
 
     /// The leap that a clock whose floor is `floor` has not yet left behind.
