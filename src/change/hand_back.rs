@@ -25,8 +25,9 @@ impl Locked<'_> {
             let drawn = state.slot.drawn_since_refill(slot.cursor());
             let position = state.slot.hand_back(slot.cursor(), &tag.snapshot(), shared::uptime());
             if position != tag.reserved() {
-                leap::note(tag, position, zone::now());
-                tag.row.rate = tag.row.rate.after(drawn, tag.row.age_at(zone::now()));
+                let now = zone::now();
+                leap::note(tag, position, now);
+                tag.row.rate = tag.row.rate.after(drawn, tag.row.age_at(now));
                 tag.row.max_id = tag.layout.max_id_short_of_next(position);
             }
             Some(state.slot.generation())
